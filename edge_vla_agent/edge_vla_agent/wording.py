@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import degrees
 
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Relation, Step, Task
@@ -31,6 +32,15 @@ def quoted(name: str) -> str:
 
 def destination(step: Step) -> str:
     """Where a ``PLACE`` step puts its object, as in: left of "the cup"."""
+    if not step.turn_rad:
+        return _place(step)
+    way = "counter-clockwise" if step.turn_rad > 0 else "clockwise"
+    return f"{_place(step)}, turned {abs(degrees(step.turn_rad)):.0f} degrees {way}"
+
+
+def _place(step: Step) -> str:
+    if step.place_name:
+        return step.place_name
     if step.relation is Relation.ASIDE:
         return "on a free part of the table"
     if step.relation is Relation.AT_PLACE_OF:

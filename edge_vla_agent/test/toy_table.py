@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.geometry.transforms import make_transform
+from edge_vla_common.geometry.transforms import make_transform, yaw_rotation
+from edge_vla_common.scene_analysis.areas import moved_to, origin_of
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionResult, MotionStage
 from edge_vla_common.types.plan import Plan, Relation, Step, Task
@@ -67,10 +68,15 @@ class ToyTable:
         self.skills = []
         self.held = None
         self.at_home = True
-        self.tool_m = (0.0, 0.4, 0.3)
+        self.tool_m, self.tool_yaw_rad = (0.0, 0.4, 0.3), 0.0
 
     def put(self, entity_id, x, y):
         self.things[entity_id] = thing(entity_id, x, y)
+
+    def release(self, spot_m, turn_rad):
+        self.things[self.held.id] = moved_to(self.held, spot_m, turn_rad)
+        self.held, self.tool_m = None, (*spot_m, 0.02)
+        self.tool_yaw_rad += turn_rad
 
     def arm_state(self):
         return ArmState(
@@ -79,7 +85,7 @@ class ToyTable:
             holding=self.held is not None,
             held_id=self.held.id if self.held else 0,
             gripper_width_m=0.04,
-            tool_to_base=make_transform(np.eye(3), self.tool_m),
+            tool_to_base=make_transform(yaw_rotation(self.tool_yaw_rad), self.tool_m),
             body_spheres_m=np.zeros((0, 4)),
         )
 
@@ -109,6 +115,9 @@ class ToyTable:
         self.at_home = request.primitive is MotionPrimitive.HOME
         if request.primitive is MotionPrimitive.PICK:
             self.held = self.things.pop(request.step.object_id)
+        elif request.primitive is MotionPrimitive.PLACE and request.step.area:
+            spot_m = origin_of(request.step, request.scene) + request.step.area.preferred_m[0]
+            self.release(spot_m, request.step.turn_rad or 0.0)
         elif request.primitive is MotionPrimitive.PLACE:
             if request.step.relation is Relation.ASIDE:
                 x, y = 0.3, -0.4 + 0.1 * self.held.id

@@ -69,6 +69,7 @@ class Table(ToyTable):
     def _move(self, request):
         if request.primitive is MotionPrimitive.PLACE and (spot_m := request.step.spot_m):
             self.put(self.held.id, *spot_m)
+            self.tool_yaw_rad += request.step.turn_rad or 0.0
             self.held, self.tool_m, self.at_home = None, (*spot_m, 0.02), False
         else:
             super()._move(request)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pytest
 from remembered_things import cube
 from toy_table import BALL, CUBE, step
 
@@ -41,6 +43,18 @@ def test_undoing_a_task_reverses_each_of_its_moves(start):
     assert robot.do("put the red cube back").code is ErrorCode.NO_ROOM
     assert robot.do("put everything back").outcome is Outcome.DONE
     assert (robot.table.at(CUBE), robot.table.at(BALL)) == ((0.4, -0.2), (0.4, 0.0))
+
+
+@pytest.mark.parametrize("words", ["put it back", "put the red cube back", "put everything back"])
+def test_a_turn_in_place_is_turned_back_though_the_thing_looks_the_same(start, words):
+    robot = start()
+    robot.do()
+    assert robot.call("place", {"thing": "the red cube", "turn_deg": 90}).ok
+    robot = start(robot.table)
+    (back,) = (result := robot.do(words)).steps
+    assert (result.outcome, robot.table.at(CUBE)) == (Outcome.DONE, (0.6, 0.1))
+    assert np.degrees(back.turn_rad) == pytest.approx(-90)
+    assert robot.table.tool_yaw_rad == pytest.approx(0)
 
 
 def test_what_a_person_moved_goes_back_too(start):

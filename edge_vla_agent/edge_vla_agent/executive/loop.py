@@ -24,7 +24,7 @@ from edge_vla_agent.wording import (
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
-from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task, check_instruction
+from edge_vla_common.types.plan import Relation, Step, Task, check_instruction
 from edge_vla_common.types.result import (
     ANSWERABLE,
     InstructionResult,
@@ -117,6 +117,7 @@ class GoalRun:
             return self._result(outcome, error.code, message)
         reports = [
             *self._achievements(),
+            *self._executor.remarks,
             *filter(None, [self._remark]),
             *self._session.scene.warnings,
         ]
@@ -269,7 +270,7 @@ class GoalRun:
         """Check by a dry run that ``step`` is feasible after ``lifts``, or raise."""
         primitive = MotionPrimitive.PLACE if self._session.holds(step) else MotionPrimitive.PICK
         scene = uncovering.scene_after_lifts(lifts, self._session.scene)
-        if step.relation in TARGET_RELATIONS and scene.find(step.target_id) is None:
+        if step.has_target and scene.find(step.target_id) is None:
             step = replace(step, task=Task.PICK)  # A lift removes the target: check only the pick.
         self._session.check_feasible(
             MotionPrimitive.POINT if step.task is Task.POINT else primitive, step, scene
@@ -327,6 +328,8 @@ class GoalRun:
                     arm.is_current and thing and verification.is_pointing_at(arm, thing)
                 )
             sentences.append(achievement(step) if is_still_true else past_action(step))
+        if sentences and not session.has_touched and all(s.task is Task.PLACE for s in self._done):
+            sentences.append("That was so already, and I moved nothing.")
         return list(dict.fromkeys(sentences))
 
     def _require_nothing_undone(self) -> None:
@@ -398,7 +401,12 @@ class GoalRun:
 
 def _supersedes(step: Step, earlier: Step, scene: Scene) -> bool:
     """Whether ``step`` moves the object, the target or the target's support of ``earlier``."""
-    if earlier.relation not in TARGET_RELATIONS:
+    if not earlier.has_target:
         return step.object_id == earlier.object_id
     target = scene.entity(earlier.target_id)
-    return step.object_id in (earlier.object_id, target.id, target.support_id)
+    return step.object_id in (
+        earlier.object_id,
+        target.id,
+        target.support_id,
+        earlier.second_target_id,
+    )

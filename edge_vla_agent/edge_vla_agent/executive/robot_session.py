@@ -10,7 +10,8 @@ import numpy as np
 from edge_vla_agent.protocols import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.geometry.transforms import make_transform
+from edge_vla_common.geometry.transforms import Transform, make_transform
+from edge_vla_common.scene_analysis import areas
 from edge_vla_common.types.motion import (
     ArmState,
     MotionPrimitive,
@@ -18,7 +19,7 @@ from edge_vla_common.types.motion import (
     MotionResult,
     MotionStage,
 )
-from edge_vla_common.types.plan import Plan, Step, Task
+from edge_vla_common.types.plan import Plan, Relation, Step, Task
 from edge_vla_common.types.result import Phase, Timings, is_declined
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
@@ -35,14 +36,25 @@ _PHASES = {
 class HeldObjectTracker:
     """Remembers the last picked entity across goals, since the camera cannot see it when held."""
 
-    _entity: Entity | None = None
+    entity: Entity | None = None  # As it was seen before the pick.
+    grasp_to_base: Transform = field(default_factory=lambda: np.eye(4))  # The tool, at the pick.
 
     def remember(self, entity: Entity) -> None:
-        self._entity = entity
+        self.entity = entity
+
+    def from_where_it_stood(self, step: Step, scene: Scene) -> Step:
+        """Shift the area of a step that was planned from the position of the hand in ``scene``."""
+        thing, entity = scene.find(step.object_id), self.entity
+        is_relative = step.relation in (Relation.DIRECTION, Relation.IN_PLACE)
+        if not (is_relative and step.area and thing and entity and entity.id == thing.id):
+            return step
+        shift_m = thing.center_m[:2] - entity.center_m[:2]
+        area = areas.area_of(areas.shape_of(step.area), step.area.preferred_m, shift_m)
+        return replace(step, area=area)
 
     def add_held_entity(self, scene: Scene, arm: ArmState) -> Scene:
         """Add the held entity at the tool's position, so that an instruction can refer to it."""
-        entity = self._entity
+        entity = self.entity
         if entity is None or not (arm.holding and arm.is_current) or arm.held_id != entity.id:
             return scene
         tool_m = arm.tool_to_base[:3, 3]
@@ -113,7 +125,11 @@ class RobotSession:
     def ground(self, instruction: str, conversation_id: str) -> Plan:
         scene = self.held_object.add_held_entity(self.scene, self.arm)
         with self._timed_phase(Phase.GROUNDING, "reasoning_s"):
-            return self.robot.ground(instruction, scene, conversation_id, self.cancel)
+            plan = self.robot.ground(instruction, scene, conversation_id, self.cancel)
+        if scene is self.scene or not plan.steps:
+            return plan
+        first = self.held_object.from_where_it_stood(plan.steps[0], scene)
+        return replace(plan, steps=(first, *plan.steps[1:]))
 
     def run(self, primitive: MotionPrimitive, step: Step | None = None) -> MotionResult:
         # In a PLACE step another motion always follows, so the arm need not pause after this one.

@@ -1,15 +1,19 @@
 """Executes one step of a plan: move, verify with the sensors, and retry within a budget."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edge_vla_agent.executive import verification
 from edge_vla_agent.executive.robot_session import RobotSession
+from edge_vla_agent.executive.turning import TurnTracker
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.scene_analysis.stacking import needs_shallow_grasp
 from edge_vla_common.types.motion import MotionPrimitive
-from edge_vla_common.types.plan import TARGET_RELATIONS, Step, Task
+from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.result import Phase
 from edge_vla_common.types.scene import Scene
 
@@ -34,6 +38,7 @@ class StepExecutor:
         tries: How many times that step has been tried.
         retry_causes: The message of each failure that led to a retry, over all steps.
         is_release_unverified: Whether the object was released, and not yet confirmed in place.
+        remarks: What the camera could not confirm about the steps that are done.
     """
 
     def __init__(self, session: RobotSession, parameters: AgentParameters) -> None:
@@ -41,16 +46,14 @@ class StepExecutor:
         self.tries = 0
         self.retry_causes: list[str] = []
         self.is_release_unverified = False
+        self.remarks: list[str] = []
+        self._turns: list[TurnTracker] = []  # They outlast a failure: the step may be taken again.
         self._session, self._max_retries = session, parameters.max_retries
         self._tolerances = parameters.tolerances
 
     def is_in_place(self, step: Step) -> bool:
         """Whether the latest scene shows a ``PLACE`` step to be done already."""
-        return (
-            step.task is Task.PLACE
-            and not self._session.holds(step)
-            and not verification.placement_flaw(step, self._session.scene, self._tolerances)
-        )
+        return step.task is Task.PLACE and not self._session.holds(step) and not self._flaw(step)
 
     def carry_out(self, step: Step) -> None:
         attempt = {Task.PLACE: self._place, Task.PICK: self._pick, Task.POINT: self._point}
@@ -62,6 +65,9 @@ class StepExecutor:
                     self.recover(step)
                 self.is_release_unverified = False
                 attempt[step.task](step)
+                if turn := self._turn_of(step):
+                    remark = turn.remark(self._session.scene.entity(step.object_id))
+                    self.remarks += [remark] if remark else []
                 return
             except EdgeVlaError as error:
                 is_retryable = error.code in RETRYABLE and not isinstance(error, DisturbanceError)
@@ -85,14 +91,7 @@ class StepExecutor:
         session = self._session
         if self.is_in_place(step):
             return
-        was_held = session.holds(step)
-        self._pick(step)
-        before = session.scene
-        if not was_held and needs_shallow_grasp(step, before):
-            # The release height depends on the object's height. That can be measured only after the
-            # pick, when the camera sees the surface that the object was resting on.
-            session.go_home_and_observe()
-        release_pose = session.run(MotionPrimitive.PLACE, step).planned_tool_to_base
+        before, release_pose = self._carry(step)
         self.is_release_unverified = True
         session.go_home_and_observe(Phase.VERIFYING)
         self._require_undisturbed(step, before)
@@ -121,6 +120,61 @@ class StepExecutor:
                 )
         self.is_release_unverified = False
 
+    def _carry(self, step: Step) -> tuple[Scene, Transform | None]:
+        """Pick and release. Return the scene before, and the pose planned for the release."""
+        session, held = self._session, self._session.held_object
+        was_held = session.holds(step)
+        if not was_held:
+            session.put_down_held()
+            self._require_in_view(step)
+        before, turn = session.scene, self._begin_turn(step)
+        request = replace(step, turn_rad=turn.remaining_rad) if turn else step
+        self._pick(request)
+        if turn:
+            turn.note_grasp()
+        try:
+            if not was_held and needs_shallow_grasp(step, before):
+                # The release height depends on the object's height. That can be measured only after
+                # the pick, when the camera sees the surface that the object was resting on.
+                session.go_home_and_observe()
+            result = session.run(MotionPrimitive.PLACE, request)
+        except EdgeVlaError:
+            if turn and not session.holds(step):
+                turn.note_release(held.grasp_to_base, session.arm.tool_to_base, is_drop=True)
+            raise
+        if turn:
+            turn.note_release(held.grasp_to_base, result.arm.tool_to_base, is_drop=False)
+        return before, result.planned_tool_to_base
+
+    def _turn_of(self, step: Step) -> TurnTracker | None:
+        return next((each for each in self._turns if each.step is step), None)
+
+    def _begin_turn(self, step: Step) -> TurnTracker | None:
+        """The tracker of a step that has a turn, brought up to date for another try."""
+        session, picked = self._session, self._session.held_object.entity
+        if step.turn_rad is None:
+            return None
+        is_held = session.holds(step) and picked is not None and picked.id == step.object_id
+        thing = picked if picked and is_held else session.scene.entity(step.object_id)
+        if (turn := self._turn_of(step)) is None:
+            self._turns.append(turn := TurnTracker(step, thing))
+        if is_held:
+            return turn
+        if flaw := turn.lasting_flaw(thing):
+            raise DisturbanceError(f"I cannot finish the turn: {flaw}.")
+        turn.note_pick(thing)
+        return turn
+
+    def _flaw(self, step: Step) -> str | None:
+        """None if the latest scene shows the step's place and turn, or else why it does not."""
+        scene = self._session.scene
+        if flaw := verification.placement_flaw(step, scene, self._tolerances):
+            return flaw
+        if step.turn_rad is None:
+            return None
+        thing = scene.entity(step.object_id)
+        return (self._turn_of(step) or TurnTracker(step, thing)).flaw(thing)
+
     def _require_undisturbed(self, step: Step, before: Scene) -> None:
         moved = verification.disturbed(step, before, self._session.scene, self._tolerances)
         if bystander := next(moved, None):
@@ -130,7 +184,7 @@ class StepExecutor:
             )
 
     def _require_placed(self, step: Step) -> None:
-        if flaw := verification.placement_flaw(step, self._session.scene, self._tolerances):
+        if flaw := self._flaw(step):
             raise EdgeVlaError(ErrorCode.NOT_VERIFIED, f"I looked again, and {flaw}.")
 
     def _pick(self, step: Step) -> None:
@@ -139,10 +193,10 @@ class StepExecutor:
             return
         session.put_down_held()
         self._require_in_view(step)
-        if step.relation in TARGET_RELATIONS and session.scene.find(step.target_id) is None:
+        if step.has_target and session.scene.find(step.target_id) is None:
             raise _lost_error(step.target_name)
         session.held_object.remember(session.scene.entity(step.object_id))
-        session.run(MotionPrimitive.PICK, step)
+        session.held_object.grasp_to_base = session.run(MotionPrimitive.PICK, step).arm.tool_to_base
         if not session.holds(step):
             raise EdgeVlaError(
                 ErrorCode.EMPTY_GRASP, f"The hand does not hold {quoted(step.object_name)}."

@@ -9,7 +9,7 @@ from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import at_pixel, quoted
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
-from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task
+from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import Effects
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 
@@ -76,7 +76,7 @@ class Tally:
         """Store the user's names for objects, and which objects the user wants set aside."""
         for step in steps:
             self._names.setdefault(step.object_id, step.object_name)
-            if step.relation in TARGET_RELATIONS:
+            if step.has_target:
                 self._names.setdefault(step.target_id, step.target_name)
             # A step with a note was added by the reasoning node, not requested by the user. The
             # exception is a batch's last step, whose note lists what the batch leaves out.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
@@ -15,7 +16,12 @@ def plan_lifts(step: Step, scene: Scene) -> list[Step]:
         return []
     if step.task is Task.POINT and thing.visible_fraction > 0:
         return []
-    return [_set_aside_step(each, step.object_name) for each in entities_on(thing, scene)]
+    avoid_m = step.avoid_m
+    if step.area and not step.has_target:  # Keep the object's own destination free, too.
+        room = (areas.disc(each, 2 * areas.radius_of(thing)) for each in step.area.preferred_m[:1])
+        avoid_m += tuple(areas.area_of(each, ()).outlines_m[0] for each in room)
+    lifts = (_set_aside_step(each, step.object_name) for each in entities_on(thing, scene))
+    return [replace(each, avoid_m=avoid_m) for each in lifts]
 
 
 def scene_after_lifts(lifts: Sequence[Step], scene: Scene) -> Scene:

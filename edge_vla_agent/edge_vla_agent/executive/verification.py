@@ -8,8 +8,9 @@ from shapely.geometry import Point
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.scene_analysis import areas
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step
+from edge_vla_common.types.plan import AREA_RELATIONS, Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
 # Below this visible fraction, an entity's centre is too uncertain to show a small shift.
@@ -21,29 +22,59 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
     thing, target = scene.find(step.object_id), scene.find(step.target_id)
     if thing is None or thing.visible_fraction == 0:
         return f"I cannot see {quoted(step.object_name)}"
-    if step.relation in (Relation.ASIDE, Relation.AT_PLACE_OF):
-        is_placed = _is_at_its_spot(step, thing, scene, tolerances)
-        return None if is_placed else f"{quoted(step.object_name)} is not {destination(step)}"
-    if target is None:
+    if step.has_target and target is None:
         return f"I cannot see {quoted(step.target_name)}"
+    if areas.avoided_by(step).intersects(thing.outline):
+        return f"{quoted(step.object_name)} is in a place that you ruled out"
+    if step.relation in AREA_RELATIONS:
+        is_placed = _holds_apart_from_area(step, thing, scene, tolerances)
+    elif target and step.has_target:
+        is_placed = _is_at_its_target(step, thing, target, scene, tolerances)
+    else:
+        is_placed = _is_at_its_spot(step, thing, scene, tolerances)
+    if step.area:
+        shape = areas.shape_of(step.area, areas.origin_of(step, scene))
+        is_placed = is_placed and shape.covers(Point(thing.center_m[:2]))
+    return None if is_placed else f"{quoted(step.object_name)} is not {destination(step)}"
 
+
+def _holds_apart_from_area(step: Step, thing: Entity, scene: Scene, tolerances: Tolerances) -> bool:
+    """Whether what a relation demands beyond its area holds: no raised support, or both targets."""
+    if step.relation not in (Relation.REGION, Relation.BETWEEN):
+        return step.area is not None
+    support, second = scene.find(thing.support_id), scene.find(step.second_target_id)
+    if support and not support.is_flat:
+        return False
+    if step.relation is Relation.REGION:
+        return step.area is not None and scene.surface_of(thing) is scene.surfaces[0]
+    if second is None:
+        return False
+    strip, _ = areas.between(scene.entity(step.target_id), second)
+    return bool(strip.distance(Point(thing.center_m[:2])) <= tolerances.edge_margin_m)
+
+
+def _is_at_its_target(
+    step: Step, thing: Entity, target: Entity, scene: Scene, tolerances: Tolerances
+) -> bool:
     depth_inside_m = _depth_inside(target, thing.center_m)
     if step.relation is Relation.ON:
         rests = (
             thing.support_id == target.id
             or abs(thing.bottom_z_m - target.top_z_m) <= tolerances.resting_gap_m
         )
-        is_placed = rests and depth_inside_m >= tolerances.edge_margin_m
-    elif step.relation is Relation.IN:
+        return rests and depth_inside_m >= tolerances.edge_margin_m
+    if step.relation is Relation.IN:
         below_rim = thing.bottom_z_m < target.top_z_m - tolerances.edge_margin_m
-        is_placed = below_rim and depth_inside_m >= tolerances.edge_margin_m
-    else:
-        is_placed = (
-            depth_inside_m <= -tolerances.edge_margin_m
-            and thing.outline.distance(target.outline) <= tolerances.near_gap_m
-            and _on_the_named_side(step.relation, thing, target, scene)
-        )
-    return None if is_placed else f"{quoted(step.object_name)} is not {destination(step)}"
+        return below_rim and depth_inside_m >= tolerances.edge_margin_m
+    gap_m = float(thing.outline.distance(target.outline))
+    has_gap = gap_m <= tolerances.near_gap_m
+    if step.gap_m is not None:
+        has_gap = abs(gap_m - step.gap_m) <= areas.PRECISION_M
+    return (
+        depth_inside_m <= -tolerances.edge_margin_m
+        and has_gap
+        and (step.area is not None or _on_the_named_side(step.relation, thing, target, scene))
+    )
 
 
 def _is_at_its_spot(step: Step, thing: Entity, scene: Scene, tolerances: Tolerances) -> bool:
@@ -131,7 +162,7 @@ def is_undone(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
 
     Its object or target must be seen to have moved. Being covered by a later step does not count.
     """
-    ids = [step.object_id, *([step.target_id] if step.relation in TARGET_RELATIONS else [])]
+    ids = [step.object_id, *([step.target_id, step.second_target_id] if step.has_target else [])]
     things = filter(None, map(before.find, ids))
     has_changed = any(has_left(each, after, tolerances) for each in things)
     return has_changed and placement_flaw(step, after, tolerances) is not None
@@ -159,11 +190,7 @@ def _depth_inside(entity: Entity, position_m: FloatArray) -> float:
 def _on_the_named_side(
     relation: Relation | None, thing: Entity, target: Entity, scene: Scene
 ) -> bool:
-    if relation is Relation.NEAR:
+    if (side := areas.pictures_side(relation, scene)) is None:
         return True
     offset_m = thing.center_m[:2] - target.center_m[:2]
-    sideways_m = float(offset_m @ scene.camera.rightward)
-    if relation is Relation.LEFT_OF:
-        sideways_m = -sideways_m
-    # Within 45 degrees of that side: more to the side than in front or behind.
-    return sideways_m > float(np.linalg.norm(offset_m) / np.sqrt(2))
+    return bool(offset_m @ side > np.linalg.norm(offset_m) / np.sqrt(2))  # Within 45 degrees.

@@ -211,4 +211,6 @@ class StepEntry(Entry):
     note: str = ""
 
     def to_step(self) -> Step:
-        return Step(**dict(self) | {"area": Area(**dict(self.area)) if self.area else None})
+        fields = dict(self)
+        fields["area"] = Area(**dict(self.area)) if self.area else None
+        return Step(**fields)

@@ -6,7 +6,8 @@ from geometry_msgs.msg import Point, Vector3
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from edge_vla_common.types.plan import Step
+from edge_vla_common.scene_analysis.areas import origin_of
+from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
 _HOVER_M = 0.02
@@ -14,7 +15,7 @@ _POINTER_LENGTH_M = 0.1
 
 
 def goal_markers(steps: Sequence[Step], scene: Scene) -> MarkerArray:
-    """An arrow for each step: from its object to its target, or down onto its object."""
+    """An arrow for each step: from its object to its place, or down onto its object."""
     markers = [Marker(action=Marker.DELETEALL)]
     for number, step in enumerate(steps, start=1):
         thing, target = scene.find(step.object_id), scene.find(step.target_id)
@@ -25,6 +26,10 @@ def goal_markers(steps: Sequence[Step], scene: Scene) -> MarkerArray:
             if target
             else [_above(thing, _HOVER_M + _POINTER_LENGTH_M), _above(thing, _HOVER_M)]
         )
+        if step.area and step.area.preferred_m and (target or not step.has_target):
+            x, y = (origin_of(step, scene) + step.area.preferred_m[0]).tolist()
+            ends[1] = Point(x=x, y=y, z=ends[1].z)
+            ends[0] = ends[0] if step.relation is Relation.IN_PLACE else _above(thing, _HOVER_M)
         arrow = Marker(
             ns="goals",
             id=number,

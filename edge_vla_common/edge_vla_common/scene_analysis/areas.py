@@ -60,6 +60,15 @@ def disc(center_m: ArrayLike, radius_m: float) -> Polygon:
     return Point(center_m).buffer(radius_m, _ARC_SEGMENTS)
 
 
+def around(point_m: ArrayLike, move_m: float = np.inf) -> Polygon:
+    """The area for a stated position. At the end of a short move, it excludes the move's start."""
+    return disc(point_m, min(PRECISION_M, move_m / 2))
+
+
+def in_cm(distance_m: float) -> str:
+    return f"{100 * distance_m:.3g} cm"
+
+
 def sector(
     apex_m: FloatArray, direction: FloatArray, half_angle_deg: float, radius_m: float
 ) -> Polygon:

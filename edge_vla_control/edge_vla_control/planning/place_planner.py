@@ -24,6 +24,9 @@ from edge_vla_control.planning.transit_planner import LinearPath, TransitPlanner
 _MAX_ATTEMPTS = 40  # Arm postures to try before giving up.
 _MAX_UNREACHABLE = 8  # Give up after this many distinct unreachable poses.
 _SAME_POSITION_M = 0.015  # A pose this close to an unreachable one is skipped.
+# A wide area may extend far out of reach. There the search goes on for this many unusable poses,
+# and the distance within which each rules others out grows by this fraction every time.
+_MAX_UNUSABLE_IN_AREA, _SPACING_GROWTH = 32, 0.05
 _TOUCHDOWN_M = 0.002  # The load is shrunk by this much, so that touching its support is allowed.
 
 
@@ -45,10 +48,12 @@ class PlacePlanner:
         failures = FailureTracker(destination.no_room(held.name))
         unreachable_poses: list[Transform] = []
         attempts = forbidden_count = 0
+        is_wide = bool(destination.area) and not (destination.is_exact or destination.target)
         for placement in self.finder.placements(held.grasp):
             pose = placement.tool_to_base.copy()
             pose[2, 3] += self.settings.release_gap_m
-            if any(_is_similar(pose, other) for other in unreachable_poses):
+            spacing_m = _SAME_POSITION_M * (1 + _SPACING_GROWTH * is_wide) ** len(unreachable_poses)
+            if any(_is_similar(pose, other, spacing_m) for other in unreachable_poses):
                 continue
             # Do not count forbidden poses as attempts, or one keep-out zone could use them all.
             keep_out = self.obstacles.keep_out(0.0, placement.opening_m, load, [held.entity.id])
@@ -64,7 +69,10 @@ class PlacePlanner:
                     return self._set_down(start, placement, joints_rad)
                 except EdgeVlaError as error:
                     failures.add(error)
-            if attempts >= _MAX_ATTEMPTS or len(unreachable_poses) >= _MAX_UNREACHABLE:
+            if postures and is_wide:
+                unreachable_poses.append(pose)
+            limit = _MAX_UNUSABLE_IN_AREA if is_wide else _MAX_UNREACHABLE
+            if attempts >= _MAX_ATTEMPTS or len(unreachable_poses) >= limit:
                 break
         if unreachable_poses and not attempts:
             raise out_of_reach(destination.name, unreachable_poses[0][:3, 3])
@@ -143,7 +151,7 @@ class PlacePlanner:
         return line if line and self.transit.is_free(line.controls_rad, others) else None
 
 
-def _is_similar(pose: Transform, other: Transform) -> bool:
+def _is_similar(pose: Transform, other: Transform, spacing_m: float) -> bool:
     """Whether two tool poses differ by little more than a turn of the wrist."""
-    is_near = np.linalg.norm(pose[:3, 3] - other[:3, 3]) < _SAME_POSITION_M
+    is_near = np.linalg.norm(pose[:3, 3] - other[:3, 3]) < spacing_m
     return bool(is_near and pose[:3, 2] @ other[:3, 2] > 0.99)

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
-from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.protocols import grasp_generator
 from edge_vla_common.scene_analysis.stacking import (
@@ -170,7 +170,11 @@ class PrimitivePlanner:
                     placer = PlacePlanner(transit, settings, obstacles, finder, held, blended)
                     place = placer.plan(carry_from)
             except EdgeVlaError as error:
-                failures.add(error)
+                # With a given turn, another grasp leaves the wrist at another angle.
+                if error.code is ErrorCode.OUT_OF_REACH and finder and finder.keeps_turn:
+                    failures.furthest_error = error
+                else:
+                    failures.add(error)
                 continue
             approach = transit.approach_along(start_rad, approach_line, padded_world)
             if approach is None:

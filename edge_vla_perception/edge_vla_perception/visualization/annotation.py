@@ -11,7 +11,8 @@ from PIL import Image
 
 from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import Pixel
-from edge_vla_common.types.plan import Step
+from edge_vla_common.scene_analysis.areas import origin_of
+from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
 
 Color = tuple[int, int, int]
@@ -47,7 +48,13 @@ def annotate(
     for step in steps if arrows else ():
         source, target = scene.find(step.object_id), scene.find(step.target_id)
         if source:
-            _draw_arrow(canvas, source.pixel, target.pixel if target else None, scale)
+            end_px = target.pixel if target else None
+            is_aimed = step.relation is not Relation.IN_PLACE and (target or not step.has_target)
+            if is_aimed and step.area and step.area.preferred_m:
+                goal_m = [*(origin_of(step, scene) + step.area.preferred_m[0]), source.top_z_m]
+                x, y = scene.camera.project(goal_m)
+                end_px = round(x), round(y)
+            _draw_arrow(canvas, source.pixel, end_px, scale)
     for entity, color, name in styles:
         _draw_label(canvas, name[:40] or f"#{entity.id}", entity, color, scale)
     return add_caption(canvas, caption) if caption else canvas

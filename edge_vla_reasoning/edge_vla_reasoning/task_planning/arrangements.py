@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge_vla_common.scene_analysis.stacking import entities_on, object_below, stack_under
-from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.plan import Area, Relation, Step, Task
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_common.types.task import Arrangement
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.recogniser import Recogniser
@@ -34,15 +34,32 @@ class Move:
     relation: Relation
     target: Entity | None = None
     spot_m: tuple[float, float] | None = None
+    second_target: Entity | None = None
+    area: Area | None = None
+    gap_m: float | None = None
+    turn_rad: float | None = None
+    place_name: str = ""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the relation and the target say all that is asked."""
+        return self.area is None and not self.turn_rad
 
     @property
     def is_in_place(self) -> bool:
         """Whether the move sets aside an object that is already directly on the table."""
-        return self.relation is Relation.ASIDE and self.spot_m is None
+        return self.relation is Relation.ASIDE and self.spot_m is None and self.is_plain
 
     def step(self, name_of: Callable[[Entity], str]) -> Step:
         step = replace(
-            step_on(Task.PLACE, self.thing, name_of), relation=self.relation, spot_m=self.spot_m
+            step_on(Task.PLACE, self.thing, name_of),
+            relation=self.relation,
+            spot_m=self.spot_m,
+            second_target_id=self.second_target.id if self.second_target else NO_ENTITY,
+            area=self.area,
+            gap_m=self.gap_m,
+            turn_rad=self.turn_rad,
+            place_name=self.place_name,
         )
         if (target := self.target) is None:
             return step
@@ -71,7 +88,7 @@ def upon(thing: Entity, target: Entity) -> Move:
 
 def is_done(move: Move, scene: Scene) -> bool:
     """Whether the object is already on or in its target. The agent checks other relations."""
-    if move.target is None or move.relation not in (Relation.ON, Relation.IN):
+    if move.target is None or move.relation not in (Relation.ON, Relation.IN) or not move.is_plain:
         return False
     lowest = stack_under(move.thing, scene)[0]
     is_below_rim = move.thing.bottom_z_m < move.target.top_z_m - 0.01

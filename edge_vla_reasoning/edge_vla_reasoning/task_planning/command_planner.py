@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import entities_on, object_below, stack_under
 from edge_vla_common.types.description import Description
-from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Arrangement, Reading
 from edge_vla_reasoning.grounding.forms import solid_of
@@ -21,8 +22,9 @@ from edge_vla_reasoning.refusals import (
     prohibited,
     unsupported,
 )
-from edge_vla_reasoning.task_planning import arrangements
+from edge_vla_reasoning.task_planning import arrangements, rows
 from edge_vla_reasoning.task_planning.arrangements import Move, step_on
+from edge_vla_reasoning.task_planning.places import Places, normalised
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class CommandPlanner:
         for number in chosen or range(len(readings)):
             self._omissions = []
             try:
-                plan = self._plan_reading(readings[number], number)
+                plan = self._plan_reading(normalised(readings[number]), number)
             except EdgeVlaError as error:
                 if error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
                     raise
@@ -97,9 +99,10 @@ class CommandPlanner:
             return CommandPlan([step_on(command.task, each, self._name) for each in things], ids)
         is_set = wanted.several or len(things) > 1
         moves = []
-        for thing in arrangements.top_first(things, self._scene):
+        places = Places(self._resolver, reading, number, things, self._name)
+        for thing in places.in_order(arrangements.top_first(things, self._scene)):
             try:
-                moves.append(self._move(thing, reading, number))
+                moves.append(places.move(thing, partial(self._move, thing, reading, number)))
             except NoMatchError as error:
                 if not (is_set and destination and _is_chosen_by_colour(destination)):
                     raise
@@ -108,7 +111,7 @@ class CommandPlanner:
             self._refuse_needless_move(wanted, moves[0])
             return CommandPlan([moves[0].step(self._name)], ids)
         is_one_stack = wanted.is_stack and things == stack_under(things[-1], self._scene)
-        if is_one_stack and moves[0].relation is Relation.ON:
+        if is_one_stack and moves[0].relation is Relation.ON and moves[0].is_plain:
             return self._towers([things], moves[0].target)
         if base := _common_small_base(moves):
             return self._towers([arrangements.steadiest_order(things, base, self._scene)], base)
@@ -141,6 +144,8 @@ class CommandPlanner:
         if (
             self._command.unless_there
             and move.target
+            and move.is_plain
+            and move.relation in TARGET_RELATIONS
             and is_related(move.thing, move.relation.value, move.target, self._scene)
         ):
             raise prohibited(f'"{wanted.text}" is already there, and you said to leave it')
@@ -211,6 +216,12 @@ class CommandPlanner:
         ids = tuple(each.id for each in things)
         if goal.kind == "stack":
             return self._stacks(goal, groups, next(iter(places), None))
+        if goal.kind == "row":
+            if len(places) > 1:
+                raise unsupported("A row lies on one thing, or on the table. Name only one.")
+            base = next(iter(places), None)
+            moves, first = rows.lining_up(goal, groups, base, scene, self._recogniser)
+            return CommandPlan([e.step(self._name) for e in moves], ids, first.step(self._name))
         if goal.kind == "swap":
             if len(things) != 2:
                 raise unsupported(f"That makes {len(things)} things, and a swap takes two.")
@@ -332,6 +343,8 @@ def _common_small_base(moves: Sequence[Move]) -> Entity | None:
     """The moves' common target, if its top is so small that the things must be stacked on it."""
     base = moves[0].target if len(moves) > 1 else None
     if base is None or any(m.relation is not Relation.ON or m.target is not base for m in moves):
+        return None
+    if not all(each.is_plain for each in moves):
         return None
     widest_m = max(float(each.thing.size_m[:2].max()) for each in moves)
     return base if base.is_solid and base.size_m[:2].max() < 2.5 * widest_m else None

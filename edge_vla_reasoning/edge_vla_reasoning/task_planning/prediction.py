@@ -6,6 +6,7 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.geometry.transforms import FloatArray, make_transform
+from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
@@ -22,9 +23,18 @@ def scene_after(step: Step, scene: Scene) -> Scene:
     for cover in entities_on(thing, scene):
         scene = _with_moved(scene, cover, _free_spot_m(cover, scene))
     target = target and scene.entity(target.id)
+    if step.turn_rad:
+        thing = areas.moved_to(thing, thing.center_m[:2], step.turn_rad)
+    if step.area and step.area.preferred_m and (target or not step.has_target):
+        spot_m = areas.origin_of(step, scene) + step.area.preferred_m[0]
+        support = target if step.relation in (Relation.ON, Relation.IN) else None
+        if step.relation in (Relation.DIRECTION, Relation.IN_PLACE):
+            below = scene.find(thing.support_id)
+            support = below if below and below.outline.contains(Point(spot_m)) else None
+        return _with_moved(scene, thing, spot_m, support=support, beside=target)
     if step.relation is Relation.AT_PLACE_OF and step.spot_m:
         under = [
-            e for e in scene.entities if e is not thing and e.outline.contains(Point(step.spot_m))
+            e for e in scene.entities if e.id != thing.id and e.outline.contains(Point(step.spot_m))
         ]
         support = max(under, key=lambda each: each.bottom_z_m, default=None)
         return _with_moved(scene, thing, np.array(step.spot_m), support=support, beside=target)
@@ -32,10 +42,9 @@ def scene_after(step: Step, scene: Scene) -> Scene:
         return _with_moved(scene, thing, _free_spot_m(thing, scene))
     if step.relation in (Relation.ON, Relation.IN):
         return _with_moved(scene, thing, target.center_m[:2], support=target)
-    rightward = scene.camera.rightward
-    sides = {Relation.LEFT_OF: -rightward, Relation.RIGHT_OF: rightward}
-    # The 1e-6 avoids a zero direction when the two centres coincide.
-    direction = sides.get(step.relation, (thing.center_m - target.center_m)[:2] + 1e-6)
+    if (direction := areas.pictures_side(step.relation, scene)) is None:
+        # The 1e-6 avoids a zero direction when the two centres coincide.
+        direction = (thing.center_m - target.center_m)[:2] + 1e-6
     offset_m = (thing.size_m[:2].max() + target.size_m[:2].max()) / 2 + _GAP_M
     spot_m = target.center_m[:2] + offset_m * direction / np.linalg.norm(direction)
     return _with_moved(scene, thing, spot_m, beside=target)

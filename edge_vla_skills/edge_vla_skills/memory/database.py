@@ -82,6 +82,12 @@ CREATE TABLE policy_trials (
 );
 CREATE INDEX policy_trials_by_time ON policy_trials (ended_s)
 """
+# A file of this format may lack these tables. A release that does not know them ignores them.
+_OPTIONAL_SCHEMA = """
+CREATE TABLE IF NOT EXISTS turns (
+    move_id INTEGER PRIMARY KEY REFERENCES moves ON DELETE CASCADE, turn_rad REAL NOT NULL
+)
+"""
 
 
 class Database:
@@ -189,6 +195,7 @@ class Database:
                 f"The memory {self.path} has format {found}, and this release reads format "
                 f"{FORMAT}. Open it with the release that wrote it, or move it away.",
             )
+        sql.execute(_OPTIONAL_SCHEMA)
 
     def _is_empty(self) -> bool:
         return not self._sql.execute("SELECT 1 FROM sqlite_master").fetchone()

@@ -65,6 +65,8 @@ class Intake:
             for event in log.events:
                 time_s = operation.started_s + event.start_s + event.duration_s
                 held_id = _held_id(event.arm)
+                if isinstance(event, Motion) and not log.dry_run:
+                    self._note_turn(event)
                 if isinstance(event, Look) and (scene := scenes.get(event.number)):
                     observation_ids = self.add_scene(scene, time_s, event.arm, operation.trace_id)
                 elif isinstance(event, Look) and event.scene:  # Its images were not kept.
@@ -145,6 +147,14 @@ class Intake:
         if motion.arm is None:
             return True
         return motion.arm.holding and all(each.entity_id != held_id for each in self._open_moves)
+
+    def _note_turn(self, motion: Motion) -> None:
+        """Store the turn of a placement, which the observations of a symmetric object lack."""
+        step = motion.step
+        is_release = motion.skill == MotionPrimitive.PLACE and motion.code == "OK"
+        if is_release and step and step.turn_rad and not _held_id(motion.arm):
+            for move in (each for each in self._open_moves if each.entity_id == step.object_id):
+                self.store.operations.set_turn(move.move_id, step.turn_rad)
 
     def _begin_move(
         self, operation: Operation, name: str, time_s: float, entity_id: int, from_id: int

@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field
 from edge_vla_skills.memory.database import Database
 
 _SELECT_MOVES = (
-    "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
+    "SELECT moves.*, trace_id, coalesce(turn_rad, 0.0) AS turn_rad FROM moves "
+    "JOIN operations ON operations.id = operation_id LEFT JOIN turns ON move_id = moves.id"
 )
 
 
@@ -69,6 +70,7 @@ class Move:
     picked_s: float
     from_id: int
     to_id: int | None
+    turn_rad: float = 0.0  # The turn that was asked for, counter-clockwise from above.
 
 
 class Operations:
@@ -104,11 +106,19 @@ class Operations:
         row = {"operation_id": operation_id, "name": name, "picked_s": picked_s, "from_id": from_id}
         return self._database.insert("moves", row)
 
+    def set_turn(self, move_id: int, turn_rad: float) -> None:
+        query = "INSERT OR REPLACE INTO turns SELECT id, ? FROM moves WHERE id = ?"
+        self._database.execute(query, turn_rad, move_id)
+
     def end_move(self, move_id: int, to_id: int) -> None:
-        """Store where a move ended. A move that ends where it began is deleted."""
+        """Store where a move ended. One that ends where it began, with no turn, is deleted."""
         with self._database.writing() as sql:
             sql.execute("UPDATE moves SET to_id = ? WHERE id = ?", (to_id, move_id))
-            sql.execute("DELETE FROM moves WHERE id = ? AND from_id = to_id", (move_id,))
+            sql.execute(
+                "DELETE FROM moves WHERE id = ? AND from_id = to_id "
+                "AND id NOT IN (SELECT move_id FROM turns)",
+                (move_id,),
+            )
 
     def last_move(self) -> Move | None:
         return self._latest_move("TRUE")

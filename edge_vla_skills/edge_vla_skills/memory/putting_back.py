@@ -1,6 +1,8 @@
 """Plans the steps that put objects back where the memory last saw them before they moved."""
 
 from collections.abc import Collection
+from math import remainder, tau
+from typing import NamedTuple
 
 import numpy as np
 from shapely.geometry import Point
@@ -21,6 +23,13 @@ from edge_vla_skills.memory.writer import MemoryWriter
 _MIN_BLOCKING_HEIGHT_M = 0.012  # An object lower than this above a spot does not block the spot.
 _OVERLAP_TOLERANCE_M = 0.003  # Outlines that overlap by less than this only touch.
 _MAX_OBSERVATIONS = 50  # How many of an object's past observations are searched.
+
+
+class _Origin(NamedTuple):
+    """Where an object was, and how far the arm has been asked to turn it since."""
+
+    place: Observation
+    turn_rad: float = 0.0
 
 
 class PutBackPlanner:
@@ -65,7 +74,12 @@ class PutBackPlanner:
             entity_by_origin[move.from_id] = entities[-1]
         moved_ids = {each.id for each in entities}
         return [
-            self._step(entity, _name(move), self._observation(move.from_id), moved_ids)
+            self._step(
+                entity,
+                _name(move),
+                _Origin(self._observation(move.from_id), move.turn_rad),
+                moved_ids,
+            )
             for move, entity in zip(moves, entities, strict=True)
         ]
 
@@ -132,15 +146,16 @@ class PutBackPlanner:
             )
         return self._scene.entity(candidate_ids[0])
 
-    def _start_of(self, move: Move) -> Observation:
+    def _start_of(self, move: Move) -> _Origin:
         """Where the object was before the task, which may have moved it more than once."""
+        turn_rad = move.turn_rad
         for earlier in self._operations.moves_of(move.trace_id)[::-1]:
-            if earlier.to_id == move.from_id:
-                move = earlier
+            if earlier.to_id == move.from_id and earlier.id < move.id:
+                move, turn_rad = earlier, turn_rad + earlier.turn_rad
         self._require_no_gap_since(move.picked_s)
-        return self._observation(move.from_id)
+        return _Origin(self._observation(move.from_id), turn_rad)
 
-    def _earlier_place(self, entity: Entity, name: str) -> Observation:
+    def _earlier_place(self, entity: Entity, name: str) -> _Origin:
         """Where an entity was before the arm moved it, or else where it was last seen elsewhere."""
         if move := self._move_of(entity):
             return self._start_of(move)
@@ -158,7 +173,7 @@ class PutBackPlanner:
             raise _not_remembered(f"I do not remember {quoted(name)} anywhere else.")
         place = max(earlier, key=lambda each: each.last_seen_s)
         self._require_no_gap_since(place.last_seen_s)
-        return place
+        return _Origin(place)
 
     def _lookalike_ids(self, observation: Observation) -> set[int]:
         """The ids of remembered things that look like the observed one, including its own."""
@@ -170,10 +185,9 @@ class PutBackPlanner:
             return observation
         raise _not_remembered("The memory of that place has just been deleted.")
 
-    def _step(
-        self, entity: Entity, name: str, place: Observation, moved_ids: Collection[int]
-    ) -> Step:
-        """The step that returns an entity to ``place``. ``moved_ids`` covers the whole plan."""
+    def _step(self, entity: Entity, name: str, origin: _Origin, moved_ids: Collection[int]) -> Step:
+        """The step that returns an entity to ``origin``. ``moved_ids`` covers the whole plan."""
+        place = origin.place
         self._require_restorable(name, place, moved_ids)
         x, y = self._scene.view_of(entity).camera.project(place.center_m)
         return Step(
@@ -186,6 +200,7 @@ class PutBackPlanner:
             target_px=(round(x), round(y)),
             target_name=name,
             spot_m=(float(place.center_m[0]), float(place.center_m[1])),
+            turn_rad=remainder(-origin.turn_rad, tau) or None,
         )
 
     def _require_restorable(

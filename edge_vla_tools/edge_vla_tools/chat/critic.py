@@ -76,6 +76,15 @@ def moves_of(result: CallResult) -> set[Move]:
     return {move for move in moves if move[1] != "aside"}
 
 
+def _relation_of(place: PlannedCall) -> str:
+    """The relation of the step that a call of ``place`` makes."""
+    if place.arguments.get("target") is not None:
+        return str(place.arguments.get("relation", "on"))
+    if place.arguments.get("position_m"):
+        return "at"
+    return "direction" if place.arguments.get("offset_m") else "in_place"
+
+
 def _move(thing_id: int, action: str, target_id: int | None) -> Move:
     """Normalise a move for comparison, in which "in" and "on" count as the same."""
     return thing_id, "on" if action == "in" else action.lower(), target_id
@@ -140,7 +149,7 @@ class Critic:
         return call
 
     def _check_manipulation(self, call: PlannedCall) -> PlannedCall:
-        references = {key: call.arguments.get(key) for key in ("thing", "target")}
+        references = {key: call.arguments.get(key) for key in ("thing", "target", "second_target")}
         ids = {key: self._resolve_id(name) for key, name in references.items() if name is not None}
         thing_id = ids.get("thing", self._held_id)
         if self._knows_gripper and thing_id is None:
@@ -152,7 +161,7 @@ class Critic:
         if thing_id:
             checked = PlannedCall(call.skill, {**call.arguments, **ids, "thing": thing_id})
             self._dry_run(checked, thing_id)
-            action = call.arguments.get("relation", "on") if call.skill == "place" else call.skill
+            action = _relation_of(call) if call.skill == "place" else call.skill
             self._record_move(_move(thing_id, action, ids.get("target")))
         elif not self._has_moved:
             self._dry_run(call)

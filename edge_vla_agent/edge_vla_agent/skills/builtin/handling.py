@@ -1,21 +1,19 @@
-"""Skills that pick, place and point. Each runs as a goal, with verification and retries."""
+"""Skills that follow an instruction, pick and point. Each runs as a verified goal."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
 from edge_vla_agent.skills.things import ThingName, Words, resolve_entity, wording_of
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.embodiment import Capability
-from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
+from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Entity, Scene
 
-_THING_DESCRIPTION = "A thing's id, or a description that fits exactly one."
-_ARM_AND_GRIPPER = (Capability.ARM, Capability.GRIPPER)
+THING_DESCRIPTION = "A thing's id, or a description that fits exactly one."
+ARM_AND_GRIPPER = (Capability.ARM, Capability.GRIPPER)
 
 
 class StepDone(BaseModel):
@@ -76,10 +74,10 @@ def execute_instruction(context: SkillContext, arguments: InstructionArguments) 
 
 
 class ThingArguments(Arguments):
-    thing: ThingName = Field(description=_THING_DESCRIPTION)
+    thing: ThingName = Field(description=THING_DESCRIPTION)
 
 
-@skill(Effect.MOVES, requires=_ARM_AND_GRIPPER, example={"thing": "the red cube"}, has_dry_run=True)
+@skill(Effect.MOVES, requires=ARM_AND_GRIPPER, example={"thing": "the red cube"}, has_dry_run=True)
 def pick(context: SkillContext, arguments: ThingArguments) -> Work:
     """Lift a thing and hold it. Whatever else the hand holds is put back first."""
     return _one_step(context, "pick up", Task.PICK, arguments.thing)
@@ -91,81 +89,23 @@ def point(context: SkillContext, arguments: ThingArguments) -> Work:
     return _one_step(context, "point at", Task.POINT, arguments.thing)
 
 
-class PlaceArguments(Arguments):
-    target: ThingName = Field(description=_THING_DESCRIPTION)
-    relation: Literal["on", "in", "near", "left_of", "right_of"] = Field(
-        default="on", description="Left and right are as in the camera's image."
-    )
-    thing: ThingName | None = Field(
-        default=None, description="What to move, by id or description. Null for what is held."
-    )
-
-
-@skill(
-    Effect.MOVES,
-    requires=_ARM_AND_GRIPPER,
-    example={"target": "the bin", "relation": "in"},
-    has_dry_run=True,
-)
-def place(context: SkillContext, arguments: PlaceArguments) -> Work:
-    """Set the held thing down at a target, or fetch a named thing and do so, and go home."""
-    name = "what I hold" if arguments.thing is None else wording_of(arguments.thing)
-    relation, target_name = Relation(arguments.relation), wording_of(arguments.target)
-
-    def choose(scene: Scene) -> Step:
-        thing_name = arguments.thing
-        thing = resolve_entity(
-            context, _held_id(context) if thing_name is None else thing_name, scene
-        )
-        target = resolve_entity(context, arguments.target, scene)
-        if thing.id == target.id:
-            raise InputError("The thing and the target are the same.")
-        step = _step_on(thing, Task.PLACE, thing.id if thing_name is None else thing_name)
-        if relation is Relation.IN and not target.is_hollow:
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED, f'"{target_name}" is not a container. Use "on".'
-            )
-        return replace(
-            step,
-            relation=Relation.IN if target.is_hollow and relation is Relation.ON else relation,
-            target_id=target.id,
-            target_px=target.pixel,
-            target_name=target_name,
-        )
-
-    return _execute(context, f"put {name} {relation.value.replace('_', ' ')} {target_name}", choose)
-
-
 def _one_step(context: SkillContext, verb: str, task: Task, name: int | str) -> Work:
     def choose(scene: Scene) -> Step:
-        return _step_on(resolve_entity(context, name, scene), task, name)
+        return step_on(resolve_entity(context, name, scene), task, name)
 
-    return _execute(context, f"{verb} {wording_of(name)}", choose)
+    return execute_step(context, f"{verb} {wording_of(name)}", choose)
 
 
-def _execute(context: SkillContext, instruction: str, choose: Callable[[Scene], Step]) -> Work:
+def execute_step(context: SkillContext, instruction: str, choose: Callable[[Scene], Step]) -> Work:
     """Run the chosen step as a goal. ``instruction`` only labels it in messages and records."""
     instruction = instruction[:MAX_INSTRUCTION_CHARACTERS]
     return work_of(context.execute(instruction, lambda scene: [choose(scene)]))
 
 
-def _step_on(thing: Entity, task: Task, name: int | str) -> Step:
+def step_on(thing: Entity, task: Task, name: int | str) -> Step:
     object_name = wording_of(name)
     if thing.is_flat and task is not Task.POINT:
         raise EdgeVlaError(
             ErrorCode.NOT_GRASPABLE, f'"{object_name}" is flat, and cannot be lifted.'
         )
     return Step(task=task, object_id=thing.id, object_px=thing.pixel, object_name=object_name)
-
-
-def _held_id(context: SkillContext) -> int:
-    arm = context.robot.arm_state()
-    if not arm.holding:
-        raise EdgeVlaError(
-            ErrorCode.HAND_EMPTY, "The hand holds nothing. Pick first, or name the thing to move."
-        )
-    if not arm.held_id:
-        raise EdgeVlaError(
-            ErrorCode.HAND_FULL, "The hand holds something that it did not pick. Use put_down."
-        )
-    return arm.held_id
