@@ -75,6 +75,7 @@ class RequestDetails:
     wants_depth: bool = False
     depth_m: DepthImage | None = None
     model_replies: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
     tool_poses: tuple[Transform | None, Transform | None] = (None, None)
     joint_trace: JointTrace | None = None
 

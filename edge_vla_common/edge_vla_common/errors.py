@@ -69,6 +69,8 @@ class EdgeVlaError(Exception):
     Questions and refusals are raised as errors too: each ends a goal with a code and a sentence.
     """
 
+    findings: tuple[str, ...] = ()  # If grounding raised it: as `Plan.findings`.
+
     def __init__(self, code: ErrorCode, message: str) -> None:
         super().__init__(message)
         self.code = code

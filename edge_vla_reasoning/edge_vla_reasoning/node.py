@@ -128,6 +128,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
             message=plan.remark,
             steps=[step_to_message(step) for step in plan.steps],
             model_replies=list(plan.model_replies),
+            findings=list(plan.findings),
         )
 
     def _query(self, handle: ServerGoalHandle, cancel: CancelToken) -> Query.Result:
@@ -174,6 +175,8 @@ def _picture_of(message: Image) -> Picture:
 
 def _error_result(action: Any, _: ServerGoalHandle, error: EdgeVlaError) -> Any:
     result = action.Result(code=int(error.code), message=error.message)
+    if action is Ground:
+        result.findings = list(error.findings)
     if isinstance(error, ModelReplyError):
         result.model_replies = list(error.model_replies)
     return result

@@ -62,7 +62,7 @@ class ModelReplyError(EdgeVlaError):
 
     def __init__(self, cause: EdgeVlaError, model_replies: tuple[str, ...]) -> None:
         super().__init__(cause.code, cause.message)
-        self.model_replies = model_replies
+        self.model_replies, self.findings = model_replies, cause.findings
 
 
 class Reasoner(ABC):
@@ -81,7 +81,10 @@ class Reasoner(ABC):
         If ``conversation_id`` is a step's ``resume_id``, the plan has the steps that remain after
         it. A question, a refusal or a fault of the model is raised as an `EdgeVlaError`.
         """
-        with self._recogniser(scene, cancel, for_query=False) as recogniser:
+        with (
+            self._recogniser(scene, cancel, for_query=False) as recogniser,
+            recogniser.explaining_errors(),
+        ):
             check_instruction(instruction)
             turn, conversation_id = self._conversations.find_progress(conversation_id)
             turn = turn or self._next_turn(instruction, conversation_id, scene)
@@ -94,7 +97,7 @@ class Reasoner(ABC):
         if steps:
             state = DialogueState(it_id=steps[-1].object_id, it_name=steps[-1].object_name)
             self._conversations.keep(conversation_id, state)
-        return Plan(steps, tuple(self._replies), planner.remark)
+        return Plan(steps, tuple(self._replies), planner.remark, recogniser.finding_lines())
 
     def query(
         self,

@@ -9,6 +9,11 @@ _CLASS_NOUNS = frozenset(_LISTS["broad"].split(", "))
 
 REAL_WORDS = frozenset(_LISTS["real"].split(", "))
 """Real words that must not be corrected as typos of known words."""
+INVISIBLE_QUALITIES = frozenset(_LISTS["invisible"].split(", "))
+"""Adjectives that no picture can confirm."""
+MARKINGS = frozenset(_LISTS["markings"].split(", "))
+"""Words for patterns and marks, which a single-coloured thing cannot have."""
+BIN_NOUNS = frozenset(_LISTS["bins"].split(", "))
 
 
 def singulars(name: str) -> set[str]:

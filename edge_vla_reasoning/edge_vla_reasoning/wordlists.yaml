@@ -73,3 +73,17 @@ real: >-
   rowel, sandbag, scone, scull, sepal, shooter, sitar, slicker, sloe, smock, snicker, sorter, sprat,
   starlet, stinker, suet, tines, tint, tints, toddy, trowel, trough, tubas, tuber, twins, umber,
   violets, wader, whaler, wigeon
+
+# Qualities that a picture cannot confirm, however well a model scores them.
+invisible: >-
+  heavy, heavier, heaviest, lightweight, defective, faulty, bad, good, best, worst, correct, wrong,
+  spare, extra, new, newest, used, unused, expensive, cheap, valuable, fragile, safe, dangerous,
+  important, urgent, favourite, favorite, usual, same, finished, unfinished, tested, untested,
+  inspected, approved, rejected, expired, sterile, magnetic, charged, working, borrowed
+
+markings: >-
+  striped, stripy, stripe, stripes, dotted, dot, dots, spotted, spots, checked, checkered, chequered,
+  patterned, pattern, sticker, stickers, label, labels, labelled, labeled, logo, barcode, writing, text,
+  print, printed, marked, mark, markings, picture, multicoloured, multicolored
+
+bins: container, bin, tray, tote, basket, tub, crate

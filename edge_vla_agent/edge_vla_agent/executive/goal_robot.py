@@ -96,7 +96,7 @@ class GoalRobot:
     def ground(
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
     ) -> Plan:
-        self._details.model_replies = ()
+        self._details.model_replies = self._details.findings = ()
         with self._request(events.PlanGrounded) as fields:
             try:
                 plan = self._plan(instruction, scene, conversation_id, cancel)
@@ -105,6 +105,7 @@ class GoalRobot:
                 self._check_plan(plan, scene, cancel)
             finally:
                 fields.update(scene=scene, model_replies=self._details.model_replies)
+                fields.update(findings=self._details.findings)
             fields.update(steps=plan.steps, model_replies=plan.model_replies)
         return plan
 

@@ -41,6 +41,7 @@ class Grounding(RequestEntry):
     look: int
     steps: list[StepEntry] = Field(default_factory=list)
     model_replies: list[str] = Field(default_factory=list)
+    findings: list[str] = Field(default_factory=list)
 
 
 class PolicyEntry(Entry):

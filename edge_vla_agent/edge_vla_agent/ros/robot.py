@@ -198,6 +198,7 @@ class _RosRobot:
         timeout_s = self.connection.parameters.reasoning_timeout_s
         result = self.connection.ground_client.call(goal, timeout_s, cancel)
         self.details.model_replies = tuple(result.model_replies)
+        self.details.findings = tuple(result.findings)
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         steps = tuple(conversions.step_from_message(step) for step in result.steps)

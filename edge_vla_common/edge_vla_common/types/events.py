@@ -152,11 +152,13 @@ class PlanGrounded(RequestEnded):
         scene: What the model was shown: the latest observation, plus any held object.
         steps: The plan. Empty if the attempt failed.
         model_replies: The raw replies of a generative model, even if they could not be used.
+        findings: For each phrase, lines with each entity's scores and what ruled it out.
     """
 
     scene: Scene
     steps: tuple[Step, ...] = ()
     model_replies: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

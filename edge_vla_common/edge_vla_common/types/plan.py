@@ -143,6 +143,7 @@ class Plan:
     steps: tuple[Step, ...]
     model_replies: tuple[str, ...] = ()
     remark: str = ""  # What the result must add once the steps are done, such as what is unchecked.
+    findings: tuple[str, ...] = ()  # For each phrase: each entity's scores, and what ruled it out.
 
 
 def check_instruction(instruction: str) -> None:

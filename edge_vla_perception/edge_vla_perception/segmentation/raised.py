@@ -169,12 +169,15 @@ def _belongs_to(part: RaisedRegion, neighbour: RaisedRegion) -> bool:
 
 def _merge_sides(regions: list[RaisedRegion]) -> list[RaisedRegion]:
     """Merge each flat top with its sides, where depth holes or printed patterns separated them."""
-    for side in [region for region in regions if not region.is_complete and region.rim is None]:
+    for side in [region for region in regions if region.rim is None]:
         x, y = side.points_m[:, :2].T
+        # One row of pixels along two sides is level, and so can pass for a complete top. Unlike
+        # the ledge of a wider object below, it does not stick out.
+        margin_m = side.height_map.pixel_m / 2 if side.is_complete else _SIDE_MARGIN_M
         for index, body in enumerate(regions):
             if not body.on_flat_top.any() or side.top_m >= body.top_m:
                 continue
-            if shapely.contains_xy(body.outline.buffer(_SIDE_MARGIN_M), x, y).mean() > 0.8:
+            if shapely.contains_xy(body.outline.buffer(margin_m), x, y).mean() > 0.8:
                 if body.rim is None:
                     regions[index] = body.merged(side)
                     regions.remove(side)

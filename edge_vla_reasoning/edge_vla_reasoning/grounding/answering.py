@@ -56,7 +56,9 @@ class QueryAnswerer:
                 '"the red cube" or "everything in the bin".',
             )
         if found:
-            return self._labelled(f"I see {self._tally(found)}.", found)
+            doubtful_ids = tuple(dict.fromkeys(each.id for each in self._grounder.unsure))
+            answer = self._labelled(f"I see {self._tally(found)}.", found)
+            return replace(answer, doubtful_ids=doubtful_ids)
         wanted = query.readings[0].subject.description if query.readings else None
         return self._nothing_found(wanted, words)
 

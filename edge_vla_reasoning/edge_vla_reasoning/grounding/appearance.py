@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.ndimage import uniform_filter
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.description import Colour
+from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity, Picture
 
 # The hue range of each colour, in degrees. Outside it, membership falls to 0 in _HUE_FADE_DEG.
@@ -23,6 +23,10 @@ _HUES: dict[Colour, tuple[int, int]] = {
     "pink": (312, 340),
 }
 _HUE_FADE_DEG = 12.0
+# The minimum fraction of a card, and of any other entity, that must have the requested colour.
+_MIN_CARD_COLOUR_SHARE = 0.1
+_MIN_COLOUR_SHARE = 0.25
+_MIN_COLOUR_RATIO = 0.45  # The same for a raised entity, relative to its main colour's fraction.
 _SECOND_COLOUR_SHARE = 0.25  # A second colour is named if it covers at least this fraction.
 # The largest differences between two entities that still look alike.
 _SAME_SIZE_M = 0.006
@@ -91,6 +95,24 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
 def largest_share(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> float:
     """The largest fraction in ``shares`` among ``colours``, or 1 if ``colours`` is empty."""
     return max((shares[each] for each in colours), default=1.0)
+
+
+def colour_fit(wanted: Description, entity: Entity, shares: Mapping[Colour, float]) -> float:
+    """How much of the entity has the colours asked for, or 0 if that is too little."""
+    if not wanted.colours:
+        return 1.0
+    share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
+    if wanted.several:  # Each of "the red and blue cubes" has just one of the colours.
+        share = largest_share(wanted.colours, shares)
+    enough = max(_MIN_COLOUR_SHARE, _MIN_COLOUR_RATIO * max(shares.values()))
+    return share if share >= (_MIN_CARD_COLOUR_SHARE if entity.is_flat else enough) else 0.0
+
+
+def saturation_and_value(entity: Entity) -> tuple[float, float]:
+    """The median HSV saturation and value of the entity's picture, from 0 to 1."""
+    opaque = entity.picture[..., 3] >= entity.picture[..., 3].max()
+    rgb = np.median(entity.picture[opaque][:, :3], axis=0) / 255
+    return float(np.ptp(rgb) / max(rgb.max(), 1e-3)), float(rgb.max())
 
 
 def main_colours(entity: Entity) -> list[Colour]:

@@ -1,5 +1,6 @@
 """Classifies an entity as a cube, box, ball or cylinder, from its box, footprint and points."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,9 @@ _MAX_ROUND_ASPECT = 1.25  # The same ratio, for a round footprint.
 _MAX_LEVEL_DROP = 0.16  # Maximum drop of a level top from centre to edge, over its radius.
 _MIN_RECTANGLE_FILL = 0.865  # Footprint area over bounding rectangle area. A disc has 0.785.
 _MAX_CUP_WIDTH_M = 0.11
+_MIN_BAR_ASPECT = 2.2  # Longest side over the next longest.
+_MAX_SLAB_ASPECT = 0.45  # Shortest side over the next shortest.
+_MAX_WASHER_M = (0.08, 0.012)  # Diameter and thickness.
 # Tolerances on the limits above, to allow for depth noise.
 _ASPECT_SLACK, _FILL_SLACK = 0.1, 0.025
 
@@ -108,3 +112,74 @@ def fits_form(entity: Entity, form: str) -> bool:
     if form == "can":
         return solid == "cylinder"
     return solid == form or (form in ("box", "block") and solid in ("cube", "box"))
+
+
+def is_upright(entity: Entity) -> bool:
+    """Whether the entity stands on its end or, if it is round or hollow, on its base."""
+    stands_on_base = entity.is_hollow or (solid_of(entity) == "cylinder" and _is_round(entity))
+    return stands_on_base or bool(entity.height_m * _MAX_CUBE_ASPECT > entity.size_m[:2].max())
+
+
+def is_lying(entity: Entity) -> bool:
+    return not is_upright(entity) or _is_slab(entity)
+
+
+def _aspects(entity: Entity) -> tuple[float, float]:
+    """The box's shortest and longest sides, each divided by the third."""
+    short_m, middle_m, long_m = np.sort(np.maximum(entity.size_m, 1e-4))
+    return float(short_m / middle_m), float(long_m / middle_m)
+
+
+def _is_round(entity: Entity) -> bool:
+    """Whether the entity's footprint is a circle."""
+    width_m, length_m = np.sort(entity.size_m[:2])
+    return is_rounded(entity) and bool(length_m <= _MAX_ROUND_ASPECT * width_m)
+
+
+def _is_bar(entity: Entity) -> bool:
+    return entity.is_solid and _aspects(entity)[1] >= _MIN_BAR_ASPECT
+
+
+def _is_slab(entity: Entity) -> bool:
+    return not entity.is_hollow and _aspects(entity)[0] <= _MAX_SLAB_ASPECT
+
+
+def _is_disc(entity: Entity) -> bool:
+    return not entity.is_flat and _is_slab(entity) and _is_round(entity)
+
+
+def _is_washer(entity: Entity) -> bool:
+    """Whether it is a small, thin disc or ring. Depth is too coarse to show a washer's hole."""
+    is_small = entity.size_m[0] <= _MAX_WASHER_M[0] and entity.height_m <= _MAX_WASHER_M[1]
+    return (
+        bool(is_small) and not entity.is_flat and _is_round(entity) and _aspects(entity)[0] < 0.35
+    )
+
+
+def _is_square(entity: Entity) -> bool:
+    width_m, length_m = np.sort(entity.size_m[:2])
+    return not is_rounded(entity) and bool(length_m <= _MAX_CUBE_ASPECT * width_m)
+
+
+_Test = Callable[[Entity], bool]
+SHAPE_NOUNS: dict[str, _Test] = {
+    **dict.fromkeys(("bar", "rod", "stick", "beam", "plank", "strip"), _is_bar),
+    **dict.fromkeys(("dowel", "peg"), lambda e: _is_bar(e) and solid_of(e) == "cylinder"),
+    **dict.fromkeys(("disc", "disk", "puck"), _is_disc),
+    **dict.fromkeys(("slab", "board"), lambda e: e.is_solid and _is_slab(e) and not is_rounded(e)),
+    "brick": lambda e: solid_of(e) == "box",
+    "washer": _is_washer,
+}
+"""Nouns for a raised thing that depth can confirm."""
+SHAPE_ADJECTIVES: dict[str, _Test] = {
+    **dict.fromkeys(("long", "elongated", "oblong"), lambda e: _aspects(e)[1] > _MAX_CUBE_ASPECT),
+    **dict.fromkeys(("thin", "slim", "narrow"), lambda e: _is_bar(e) or _is_slab(e)),
+    **dict.fromkeys(("round", "circular"), lambda e: _is_round(e) or solid_of(e) == "cylinder"),
+    "flat": lambda e: _is_slab(e) and bool(e.height_m < e.size_m[:2].min()),
+    "square": _is_square,
+    "rectangular": lambda e: not is_rounded(e),
+    "cylindrical": lambda e: solid_of(e) == "cylinder",
+    "spherical": lambda e: solid_of(e) == "ball",
+    "hollow": lambda e: e.is_hollow,
+}
+"""Adjectives that depth can confirm."""

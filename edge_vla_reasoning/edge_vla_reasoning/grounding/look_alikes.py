@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.grounding.consent import Consent
-from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_reasoning.grounding.forms import is_rounded, solid_of
 from edge_vla_reasoning.spelling import words_of
-from edge_vla_reasoning.wordlists import singulars
+from edge_vla_reasoning.wordlists import BIN_NOUNS, singulars
 
 _MAX_QUOTED_CHARACTERS = 40
 
@@ -21,6 +22,7 @@ class LookAlike:
     words: str
     entity_id: int
     seen: str  # What the entity is or says, such as "the duck" or "MARIA".
+    unconfirmed: str = ""  # If it is what was named, the words that could not be confirmed.
 
 
 def is_confirmed(words: str, entity_id: int, consent: Consent) -> bool:
@@ -30,10 +32,24 @@ def is_confirmed(words: str, entity_id: int, consent: Consent) -> bool:
 
 def question_about(look_alikes: Sequence[LookAlike]) -> str:
     """A question such as "I see no goose. Do you mean the duck?"."""
-    named = " and no ".join(dict.fromkeys(each.words for each in look_alikes))
+    absent = " and no ".join(dict.fromkeys(e.words for e in look_alikes if not e.unconfirmed))
+    doubts = " or ".join(dict.fromkeys(f'"{e.unconfirmed}"' for e in look_alikes if e.unconfirmed))
     conjunction = " and " if len({each.words for each in look_alikes}) > 1 else " or "
     seen = conjunction.join(dict.fromkeys(each.seen for each in look_alikes))
-    return f"I see no {named}. Do you mean {seen}?"
+    lead = f"I see no {absent}. " * bool(absent) + f"I cannot confirm {doubts}. " * bool(doubts)
+    return f"{lead}Do you mean {seen}?"
+
+
+def require_confirmation(look_alikes: Sequence[LookAlike], consent: Consent) -> None:
+    """Ask about the look-alikes. If a yes could not say which is meant, ask for other words."""
+    for each in (each for each in look_alikes if each.unconfirmed):
+        if len({other.entity_id for other in look_alikes if other.words == each.words}) > 1:
+            raise EdgeVlaError(
+                ErrorCode.NOT_UNDERSTOOD,
+                f'I cannot tell which fits "{each.unconfirmed}". Could you name it by its colour, '
+                "shape, print or place?",
+            )
+    consent.require(look_alikes, question_about(look_alikes))
 
 
 def with_names_seen(steps: Iterable[Step], consent: Consent) -> tuple[Step, ...]:
@@ -65,11 +81,13 @@ def words_to_read(wanted: Description) -> list[str]:
 
 def without_form(wanted: Description) -> str:
     """The name without its shape word: "tea" for "tea box" or "box of tea"."""
-    words = [each for each in wanted.name.split() if wanted.form not in singulars(each)]
+    nouns = {wanted.form, *(BIN_NOUNS if wanted.form == "container" else ())}
+    words = [each for each in wanted.name.split() if nouns.isdisjoint(singulars(each))]
     return "" if wanted.only_form else " ".join(words).removeprefix("of ")
 
 
 def name_by_print(text: str, entity: Entity) -> str:
     """A name for an entity with this printed text, such as "MARIA" or "the COFFEE box"."""
     text = text[:_MAX_QUOTED_CHARACTERS]
-    return text if entity.is_flat else f"the {text} {solid_of(entity) or entity.kind.value}"
+    noun = "bin" if entity.is_hollow and not is_rounded(entity) else solid_of(entity) or "object"
+    return text if entity.is_flat else f"the {text} {noun}"

@@ -10,6 +10,7 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding.appearance import is_plain, largest_share
 from edge_vla_reasoning.grounding.forms import nearly_fits_form
+from edge_vla_reasoning.grounding.qualities import without_measured_words
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 
 _DOUBTFUL_COLOUR_SHARE = 0.2  # Below this fraction, an entity does not have the colour.
@@ -24,6 +25,9 @@ def nearly_fits(wanted: Description, entity: Entity, scene: Scene, recogniser: R
     """Whether the entity's colour, shape and name are each close to those asked for."""
     if wanted.shows_symbol or not may_have_colour(wanted, entity, recogniser):
         return False
+    if False in recogniser.check_qualities(wanted, entity).values():
+        return False
+    wanted = without_measured_words(wanted)
     is_named = bool(wanted.name) and not wanted.only_form
     if wanted.colours and not is_plain(entity):  # The colour may be only that of a label.
         if not is_named:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_vla_common.types.description import Description
+from edge_vla_common.types.description import Anchor, Description, Region
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding.spatial import order_keys
 
@@ -35,12 +35,23 @@ def tally(labels: Sequence[str]) -> str:
 
 
 def full_text(wanted: Description) -> str:
-    """A description's words together with its anchors and exclusions."""
-    text = wanted.text
-    for anchor in wanted.anchors:
-        relation = _RELATION_WORDS.get(anchor.relation, anchor.relation.replace("_", " "))
-        text += f" {relation} the {full_text(anchor.landmark)}"
+    """A description's words together with those that locate it, and its exclusions."""
+    places = [*map(region_text, wanted.regions), *map(anchor_text, wanted.anchors)]
+    text = " ".join([wanted.text, *(each for each in places if each not in wanted.text)])
     return text + "".join(f", not {full_text(each)}" for each in wanted.excluded)
+
+
+def anchor_text(anchor: Anchor) -> str:
+    relation = _RELATION_WORDS.get(anchor.relation, anchor.relation.replace("_", " "))
+    landmarks = dict.fromkeys(filter(None, [anchor.landmark, anchor.second_landmark]))
+    return f"{relation} " + joined([f"{'the ' * (not e.pronoun)}{full_text(e)}" for e in landmarks])
+
+
+def region_text(region: Region) -> str:
+    """The region in words such as "on your left side" or "in the back right corner"."""
+    preposition = {"side": "on", "edge": "at"}.get(region.part, "in")
+    owner = "your" if region.viewpoint == "robot" and region.sides else "the"
+    return " ".join([preposition, owner, *region.sides, region.part])
 
 
 def part_of_image(entity: Entity, scene: Scene) -> str:

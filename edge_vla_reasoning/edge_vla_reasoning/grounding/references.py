@@ -6,7 +6,7 @@ that earlier commands have moved. A phrase with no match, or too many, raises an
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import stack_under
@@ -15,7 +15,7 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
-from edge_vla_reasoning.grounding.look_alikes import question_about
+from edge_vla_reasoning.grounding.look_alikes import require_confirmation
 from edge_vla_reasoning.grounding.near_matches import possible_exception
 from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts
 from edge_vla_reasoning.grounding.progress import Progress, Slot
@@ -67,11 +67,15 @@ class ReferenceResolver:
         self.scene, self.recogniser, self.progress = scene, recogniser, progress
         self.history, self._bindings = progress.history, progress.bindings
         self._described_scene = described
-        self.grounder = Grounder(scene, recogniser)
+        it, there = self.history.it, (self.history.there,)
+        self._pronouns = {"it": it, "them": it, "there": there}
+        self.grounder = Grounder(scene, recogniser, pronouns=self._pronouns)
         self.resolved: dict[Slot, tuple[int, ...]] = {}  # The bindings made here.
         self.singular: dict[Slot, Description] = {}  # The phrases that mean exactly one entity.
 
-    def candidates(self, wanted: Description, slot: Slot, *, to_lift: bool) -> list[Entity]:
+    def candidates(
+        self, wanted: Description, slot: Slot, *, to_lift: bool, as_container: bool = False
+    ) -> list[Entity]:
         """Every entity that the phrase may mean. There is at least one, or an error is raised."""
         if wanted.pronoun or slot in self._bindings:
             found = entities_with(self.scene, self._bindings.get(slot, self.history.it))
@@ -84,8 +88,11 @@ class ReferenceResolver:
             if not found and wanted.pronoun:
                 raise not_understood('I do not know what "it" is.')
         else:
-            found = self._without_possible_exceptions(wanted, self._select(wanted, to_lift))
+            found = self._select(wanted, to_lift, as_container)
+            found = self._without_possible_exceptions(wanted, found)
         if not (found := self._with_confirmed(wanted, found)):
+            if doubt := self.grounder.in_doubt(wanted, self.scene.entities, to_lift=to_lift):
+                raise self.ask(doubt[0], slot, doubt[1])
             raise self.not_found(wanted)
         return found
 
@@ -95,16 +102,12 @@ class ReferenceResolver:
             there = self.scene.find(self.history.there)
             if wanted.pronoun and there and self._means_last_target(relation, wanted, there):
                 return [there]
-            if wanted.form == "box" and wanted.only_form:  # "Into the box" means a container.
-                has_closed_box = any(solid_of(entity) == "box" for entity in self.scene.entities)
-                hollow = [entity for entity in self.scene.entities if entity.is_hollow]
-                is_into = relation == "in" or (relation == "to" and not has_closed_box)
-                container = replace(wanted, form="container")
-                if found := self.grounder.select(container, hollow if is_into else []):
-                    return found
             if same := self.scene.find(self.history.ranked.get(wanted, NO_ENTITY)):
                 return [same]
-        return self.candidates(wanted, slot, to_lift=False)
+        # "To the box" means an open box only if there is no closed one.
+        may_be_closed = wanted.form == "box" and "box" in map(solid_of, self.scene.entities)
+        is_into = relation == "in" or (relation == "to" and not may_be_closed)
+        return self.candidates(wanted, slot, to_lift=False, as_container=is_into)
 
     def bind_one(self, wanted: Description, found: Sequence[Entity], slot: Slot) -> Entity:
         """Bind the slot to its only candidate, or raise a "which one?" question."""
@@ -172,7 +175,7 @@ class ReferenceResolver:
         moved = (step.object_id for step in self.history.steps if step.task is Task.PLACE)
         return entities_with(self.scene, dict.fromkeys([*moved, last.id]))
 
-    def _select(self, wanted: Description, to_lift: bool) -> list[Entity]:
+    def _select(self, wanted: Description, to_lift: bool, as_container: bool) -> list[Entity]:
         """Match in the described scene, or else in the initial one, since things may have moved."""
         for excluded in wanted.excluded if wanted.several else ():
             # Require each exception to match, or the excepted object could be moved by mistake.
@@ -190,7 +193,8 @@ class ReferenceResolver:
                 unhandled = tuple(each for each in scene.entities if each.id not in handled)
                 pools = [unhandled] if wanted.is_rest and wanted.several else [unhandled, *pools]
             for among in pools:
-                matches = Grounder(scene, self.recogniser).select(wanted, among, to_lift=to_lift)
+                grounder = Grounder(scene, self.recogniser, pronouns=self._pronouns)
+                matches = grounder.select(wanted, among, to_lift=to_lift, as_container=as_container)
                 if found := entities_with(self.scene, [each.id for each in matches]):
                     return found
         return []
@@ -229,9 +233,11 @@ def membership(wanted: Description, entity: Entity) -> tuple[str, str, int]:
 
 def ask_about_look_alikes(wanted: Description, scene: Scene, recogniser: Recogniser) -> None:
     """Raise ``NEEDS_CONFIRMATION`` if a phrase with no match would have one among look-alikes."""
+    if any(anchor.landmark.pronoun for anchor in wanted.anchors):
+        return
     grounder = Grounder(scene, recogniser, takes_look_alikes=True)
     if look_alikes := grounder.look_alikes_behind(grounder.select(wanted, scene.entities)):
-        recogniser.consent.require(look_alikes, question_about(look_alikes))
+        require_confirmation(look_alikes, recogniser.consent)
 
 
 def _listing(items: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
-"""Spatial relations between entities, and rankings by position and size.
+"""Spatial relations between two entities, and rankings by position and size.
 
-Left, right, top and bottom are directions in the main camera's image, measured along the table.
+Sides are measured along the table, from a `Viewpoint`. "Top" and "bottom" are the back and the
+front, unless they name a layer of a stack.
 """
 
 from collections.abc import Sequence
@@ -8,39 +9,49 @@ from collections.abc import Sequence
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_common.scene_analysis.stacking import entities_on, may_hide_another, object_below
-from edge_vla_common.types.description import Ranking
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.scene_analysis.stacking import entities_on, object_below
+from edge_vla_common.types.description import Ranking, Side, Viewpoint
 from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_reasoning.grounding.viewpoints import direction_of
 
-_SIDES = ("left", "right", "top", "bottom")
-_SUPPORT_RELATIONS = ("on", "in", "from")
+SIZE_ORDERS = ("least", "most", "shortest", "tallest")
+SIDE_OF_ORDER: dict[str, Side] = {
+    "left": "left", "right": "right", "front": "front", "back": "back", "top": "back",
+    "bottom": "front",
+}  # fmt: skip
+SIDE_OF_RELATION: dict[str, Side] = {
+    "left_of": "left", "right_of": "right", "in_front_of": "front", "behind": "back",
+    "above": "back", "below": "front",
+}  # fmt: skip
+SUPPORT_RELATIONS = ("on", "in", "from")
+NEAR_M = 0.12  # The widest gap between two footprints that are "near".
+TIE_M = 0.015  # Positions that differ by less than this are tied.
+_TOUCHING_M = 0.006  # The widest measured gap between two footprints that touch.
 _BETWEEN_COSINE = -0.6  # "Between" needs an angle over 127 degrees at the middle entity.
-_NEAR_M = 0.12  # The widest gap between two footprints that are "near".
-_TIE_M = 0.015  # Positions that differ by less than this are tied.
 _TIE_SIZE_RATIO = 1.08  # Sizes with a smaller ratio than this are tied.
 # Words that also name a layer of a stack, mapped to (is on an object, is under an object).
 _LAYERS = {"top": (True, False), "middle": (True, True), "bottom": (False, True)}
 
 
-def order_keys(order: str, entities: Sequence[Entity], scene: Scene) -> list[float]:
+def order_keys(
+    order: str, entities: Sequence[Entity], scene: Scene, viewpoint: Viewpoint = "picture"
+) -> list[float]:
     """A sort key for each entity, scaled so that keys less than 1 apart are tied."""
-    if order in ("least", "most", "shortest", "tallest"):
+    if order in SIZE_ORDERS:
         if order in ("shortest", "tallest"):
             sizes_m = np.maximum([entity.height_m for entity in entities], 0.003)
         else:
             sizes_m = np.cbrt(np.maximum([each.size_m for each in entities], 0.003).prod(axis=1))
         keys = np.log(sizes_m) / np.log(_TIE_SIZE_RATIO)
         return list(-keys if order in ("most", "tallest") else keys)
+    places = np.array([entity.center_m[:2] for entity in entities]) / TIE_M
     if order in ("inner", "outer"):
-        base_distances = (
-            np.array([np.linalg.norm(entity.center_m[:2]) for entity in entities]) / _TIE_M
-        )
-        return list(base_distances if order == "inner" else -base_distances)
-    places = np.array([_across_and_down_m(entity, scene) for entity in entities]) / _TIE_M
+        return list(np.linalg.norm(places, axis=1) * (1 if order == "inner" else -1))
     if order == "middle":
+        places = np.column_stack(_along_and_across(places, "right", viewpoint, scene))
         return list(np.linalg.norm(places - np.median(places, axis=0), axis=1))
-    keys = places[:, 0 if order in ("left", "right") else 1]
-    return list(keys if order in ("left", "top") else -keys)
+    return list(-places @ direction_of(SIDE_OF_ORDER[order], viewpoint, scene))
 
 
 def ranked(rankings: Sequence[Ranking], among: Sequence[Entity], scene: Scene) -> list[Entity]:
@@ -49,50 +60,72 @@ def ranked(rankings: Sequence[Ranking], among: Sequence[Entity], scene: Scene) -
     is_single = len(rankings) == 1 and rankings[0].place <= 1
     if is_single and (in_stacks := _by_layer(rankings[0].order, found, scene)):
         return in_stacks
-    sides = [each.order for each in rankings if each.place == 1 and each.order in _SIDES]
+    sides = [each for each in rankings if each.place == 1 and each.order in SIDE_OF_ORDER]
     if found and len(sides) == len(rankings) == 2:
-        keys = np.sum([order_keys(side, found, scene) for side in sides], axis=0)
-        return _at_rank(found, list(keys), 1)
-    for ranking in sorted(rankings, key=lambda each: (each.place > 1, each.order in _SIDES)):
+        return at_rank(found, _summed_keys(sides, found, scene), 1)
+    for each in sorted(rankings, key=lambda each: (each.place > 1, each.order in SIDE_OF_ORDER)):
         if found:
-            found = _at_rank(found, order_keys(ranking.order, found, scene), ranking.place)
+            found = at_rank(found, _summed_keys([each], found, scene), each.place)
     return found
 
 
-def leading(order: str, among: Sequence[Entity], count: int, scene: Scene) -> list[Entity]:
-    """The first ``count`` entities in an order, as in "the two largest cubes".
+def leading(
+    rankings: Sequence[Ranking], among: Sequence[Entity], count: int, scene: Scene
+) -> list[Entity]:
+    """The first ``count`` entities in the rankings' joint order: "the two largest cubes".
 
     With a count of 0, as in "the large cubes", the cut is at the widest gap in the order.
     """
-    if len(among) < 2:
+    if len(among) < 2 or not rankings:
         return list(among)
-    if in_stacks := _by_layer(order, among, scene):
+    if len(rankings) == 1 and (in_stacks := _by_layer(rankings[0].order, among, scene)):
         return in_stacks
-    keys = order_keys(order, among, scene)
+    keys = _summed_keys(rankings, among, scene)
     gaps = np.diff(sorted(keys))
     count = count or (int(gaps.argmax()) + 1 if gaps.max() >= 1 else len(among))
     last = sorted(keys)[min(count, len(among)) - 1]
     return [entity for entity, key in zip(among, keys, strict=True) if key < last + 1]
 
 
-def is_related(entity: Entity, relation: str, landmark: Entity, scene: Scene) -> bool:
+def at_rank(entities: Sequence[Entity], keys: Sequence[float], rank: int) -> list[Entity]:
+    """The entity with the ``rank``-th smallest key, and any that tie with it. The last is -1."""
+    if not 0 < abs(rank) <= len(entities):
+        return []
+    key = sorted(keys)[rank - 1 if rank > 0 else rank]
+    return [each for each, its in zip(entities, keys, strict=True) if abs(its - key) < 1]
+
+
+def is_related(
+    entity: Entity, relation: str, landmark: Entity, scene: Scene, viewpoint: Viewpoint = "picture"
+) -> bool:
     """Whether "the entity is RELATION the landmark" is true, for a relation of two entities."""
     if entity is landmark:
         return False
-    if relation in _SUPPORT_RELATIONS:
-        return _rests_on(entity, landmark)
+    if relation in SUPPORT_RELATIONS:
+        return rests_on(entity, landmark)
     if relation == "under":
-        return _rests_on(landmark, entity)
+        return rests_on(landmark, entity)
     if relation == "near":
-        return bool(entity.outline.distance(landmark.outline) <= _NEAR_M)
-    across_m, down_m = np.subtract(
-        _across_and_down_m(entity, scene), _across_and_down_m(landmark, scene)
-    )
+        return bool(entity.outline.distance(landmark.outline) <= NEAR_M)
+    if relation == "touching":
+        gap_z_m = max(entity.bottom_z_m - landmark.top_z_m, landmark.bottom_z_m - entity.top_z_m)
+        return max(entity.outline.distance(landmark.outline), gap_z_m) <= _TOUCHING_M
+    along_m, across_m = offset_m(entity, relation, landmark, scene, viewpoint)
     if relation in ("left_of", "right_of"):
-        return bool((across_m if relation == "right_of" else -across_m) > _TIE_M)
+        return along_m > TIE_M
+    if relation in ("in_front_of", "behind"):
+        return along_m > max(TIE_M, across_m / 2)
     upper, lower = (entity, landmark) if relation == "above" else (landmark, entity)
-    is_in_line = abs(across_m) < abs(down_m)
-    return _rests_on(upper, lower) or bool(is_in_line and (down_m < 0) == (relation == "above"))
+    return rests_on(upper, lower) or along_m > across_m
+
+
+def offset_m(
+    entity: Entity, relation: str, landmark: Entity, scene: Scene, viewpoint: Viewpoint
+) -> tuple[float, float]:
+    """How far the entity is from the landmark towards the relation's side, and off that line."""
+    offset = (entity.center_m - landmark.center_m)[:2]
+    along, across = _along_and_across(offset, SIDE_OF_RELATION[relation], viewpoint, scene)
+    return float(along), abs(float(across))
 
 
 def is_between(entity: Entity, first: Entity, second: Entity) -> bool:
@@ -101,79 +134,25 @@ def is_between(entity: Entity, first: Entity, second: Entity) -> bool:
     return bool(one @ other < _BETWEEN_COSINE * np.linalg.norm(one) * np.linalg.norm(other))
 
 
-def strictly_related(
-    among: Sequence[Entity], relation: str, landmarks: Sequence[Entity], scene: Scene
-) -> list[Entity]:
-    """For a query: all entities in the relation to a landmark. "Beside" excludes stacked ones."""
-
-    def holds(entity: Entity, landmark: Entity) -> bool:
-        is_beside = relation in ("near", "left_of", "right_of")
-        if is_beside and (_rests_on(entity, landmark) or _rests_on(landmark, entity)):
-            return False
-        return is_related(entity, relation, landmark, scene)
-
-    return [entity for entity in among if any(holds(entity, each) for each in landmarks)]
+def rests_on(entity: Entity, support: Entity) -> bool:
+    """Whether the entity is on or in the support, directly or not."""
+    if support.support_id == entity.id:  # Check first: a bin's centre may be above its contents.
+        return False
+    return entity.support_id == support.id or (
+        entity.center_m[2] > support.center_m[2]
+        and support.outline.contains(Point(entity.center_m[:2]))
+    )
 
 
-def related(
-    among: Sequence[Entity], relation: str, landmarks: Sequence[Entity], scene: Scene
-) -> list[Entity]:
-    """For a set in an instruction: all entities in the relation to some landmark.
-
-    "Below" means under the landmark if anything is, and otherwise lower in the image.
-    """
-    if relation in ("nearest", "farthest"):
-        return best_related(among, relation, landmarks, scene)
-    if relation == "below":
-        if under := related(among, "under", landmarks, scene):
-            return under
-        if any(may_hide_another(each, scene) for each in landmarks):
-            among = [each for each in among if not each.is_solid]
-    return [e for e in among if any(is_related(e, relation, each, scene) for each in landmarks)]
+def _summed_keys(rankings: Sequence[Ranking], among: Sequence[Entity], scene: Scene) -> list[float]:
+    return list(np.sum([order_keys(r.order, among, scene, r.viewpoint) for r in rankings], axis=0))
 
 
-def best_related(
-    among: Sequence[Entity], relation: str, landmarks: Sequence[Entity], scene: Scene
-) -> list[Entity]:
-    """For a single object: like `related`, but only the nearest entity if it is clearly nearest."""
-    if relation in ("below", "under") and len(landmarks) == 1:
-        carrier = object_below(landmarks[0], scene)
-        if carrier and carrier in among:
-            return [carrier]
-    others = [entity for entity in among if [entity] != list(landmarks)]
-    if not landmarks:
-        return []
-    if relation not in ("nearest", "farthest"):
-        others = related(others, relation, landmarks, scene)
-        if relation in _SUPPORT_RELATIONS or len(landmarks) > 1:
-            return others
-    distances_m = [
-        min(float(np.linalg.norm((entity.center_m - each.center_m)[:2])) for each in landmarks)
-        for entity in others
-    ]
-    # "Next to" is vaguer than "nearest", so its tolerance for ties is three times as large.
-    # A negative tolerance reverses the order, so that the farthest ranks first.
-    tie_m = {"nearest": _TIE_M, "farthest": -_TIE_M}.get(relation, 3 * _TIE_M)
-    return _at_rank(others, [each / tie_m for each in distances_m], 1)
-
-
-def _across_and_down_m(entity: Entity, scene: Scene) -> tuple[float, float]:
-    """The entity's position along the image's rightward and downward directions on the table."""
-    right_x, right_y = scene.camera.rightward
-    x, y = entity.center_m[:2]
-    return float(x * right_x + y * right_y), float(x * right_y - y * right_x)
-
-
-def _at_rank(entities: Sequence[Entity], keys: Sequence[float], rank: int) -> list[Entity]:
-    """The entity with the ``rank``-th smallest key, and any that tie with it."""
-    if not 0 < rank <= len(entities):
-        return []
-    key = sorted(keys)[rank - 1]
-    return [
-        entity
-        for entity, entity_key in zip(entities, keys, strict=True)
-        if abs(entity_key - key) < 1
-    ]
+def _along_and_across(
+    points: FloatArray, side: Side, viewpoint: Viewpoint, scene: Scene
+) -> tuple[FloatArray, FloatArray]:
+    x, y = direction_of(side, viewpoint, scene)
+    return points @ np.array([x, y]), points @ np.array([-y, x])
 
 
 def _by_layer(order: str, among: Sequence[Entity], scene: Scene) -> list[Entity]:
@@ -184,12 +163,3 @@ def _by_layer(order: str, among: Sequence[Entity], scene: Scene) -> list[Entity]
         for each in solids
         if (bool(object_below(each, scene)), bool(entities_on(each, scene))) == _LAYERS[order]
     ]
-
-
-def _rests_on(entity: Entity, support: Entity) -> bool:
-    if support.support_id == entity.id:  # Check first: a bin's centre may be above its contents.
-        return False
-    return entity.support_id == support.id or (
-        entity.center_m[2] > support.center_m[2]
-        and support.outline.contains(Point(entity.center_m[:2]))
-    )

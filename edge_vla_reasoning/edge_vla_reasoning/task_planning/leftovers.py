@@ -164,9 +164,14 @@ class Leftovers:
     def _candidates_for(self, wanted: Description) -> list[Entity]:
         """The unaccounted entities that fit the set's anchors and exclusions."""
         location_only = Description(
-            text=wanted.text, several=True, anchors=wanted.anchors, excluded=wanted.excluded
+            text=wanted.text,
+            several=True,
+            anchors=wanted.anchors,
+            regions=wanted.regions,
+            states=wanted.states,
+            excluded=wanted.excluded,
         )
-        if not (self._unaccounted and (wanted.anchors or wanted.excluded)):
+        if not (self._unaccounted and (location_only.depends_on_place or wanted.excluded)):
             return self._unaccounted
         allowed = self._resolver.grounder.select(location_only, self._scene.entities)
         return [each for each in self._unaccounted if each in allowed]

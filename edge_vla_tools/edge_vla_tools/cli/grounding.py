@@ -172,6 +172,8 @@ def _ground(
         )
     except EdgeVlaError as error:
         result = InstructionResult.of_error(instruction, error)
+        for line in error.findings:
+            note(line)
     reasoning_s = time.monotonic() - started_at
     timings = Timings(
         perception_s=perception_s, reasoning_s=reasoning_s, total_s=perception_s + reasoning_s

@@ -98,3 +98,42 @@ prints:
   - {text: Returns, right: [returns, the returns card, retruns], wrong: [reruns, retains]}
   - {text: SODIUM NITRATE, right: [sodium nitrate, the nitrate, sodim nitrate], wrong: [sodium nitrite, sodium citrate]}
   - {text: COPPER SULFATE, right: [copper sulfate, the sulfate, coper sulfate], wrong: [copper sulfide, copper sulfite]}
+# Here the noun always fits. A `right` phrase adds a quality that is in view, and a `wrong` one adds a
+# quality that is absent or that no picture can show.
+qualities:
+  - {solid: cube, color: red, right: [], wrong: [wooden cube, transparent cube, cube with the sticker, heavy cube, striped cube, plastic cube]}
+  - {solid: cube, color: blue, right: [], wrong: [metal cube, glass cube, cube with a hole, defective cube, dotted cube, rubber cube]}
+  - {solid: ball, color: orange, right: [], wrong: [striped ball, furry ball, broken ball, silver ball, ball with a logo, soft ball]}
+  - {solid: ball, color: green, right: [], wrong: [spotted ball, wooden ball, dirty ball, golden ball, ball with the label, new ball]}
+  - {solid: ball, color: red, surface: stripes, right: [striped ball, ball with stripes], wrong: [dotted ball, wooden ball, heavy ball, transparent ball]}
+  - {solid: ball, color: blue, surface: stripes, right: [striped ball, stripy ball], wrong: [checkered ball, metal ball, defective ball, ball with the sticker]}
+  - {solid: cube, color: green, surface: dots, right: [dotted cube, cube with dots], wrong: [striped cube, glass cube, broken cube, cube with a handle]}
+  - {solid: cube, color: red, surface: dots, right: [spotted cube, polka dot cube], wrong: [striped cube, wooden cube, expensive cube, cube with a barcode]}
+  - {solid: cube, color: black, surface: checks, right: [checkered cube, patterned cube], wrong: [dotted cube, rusty cube, hot cube]}
+  - {solid: cube, color: purple, surface: checks, right: [checked cube, chequered cube], wrong: [spotted cube, transparent cube, spare cube]}
+  - {solid: cube, surface: wood, right: [wooden cube, wood cube], wrong: [metal cube, plastic cube, faulty cube, cube with the sticker]}
+  - {solid: ball, surface: wood, right: [wooden ball, ball made of wood], wrong: [steel ball, glass ball, heavy ball, dotted ball]}
+  - {solid: cube, color: silver, right: [silver cube], wrong: [golden cube, wooden cube, transparent cube, scratched cube]}
+  - {solid: ball, color: silver, right: [silver ball], wrong: [gold ball, striped ball, copper ball, cracked ball]}
+  - {solid: cube, color: blue, surface: sticker, right: [cube with the sticker, cube with a label], wrong: [striped cube, wet cube, wooden cube]}
+  - {solid: cube, color: green, surface: sticker, right: [cube with a sticker, cube with the label], wrong: [checkered cube, sticky cube, metal cube]}
+  - {portrait: {glasses: true}, right: [man with glasses, man wearing glasses], wrong: [man with a beard, man in a hat, bald man, rich man]}
+  - {portrait: {beard: true}, right: [man with a beard, bearded man], wrong: [man with glasses, man in a helmet, blond man, married man]}
+  - {portrait: {hair: long, hair_color: [0.36, 0.2, 0.1], lipstick: true}, right: [brunette lady, woman with long hair], wrong: [blonde lady, woman with glasses, woman in a hat]}
+  - {portrait: {hair: long, hair_color: [0.96, 0.8, 0.33], lipstick: true}, right: [blonde lady, woman with blond hair], wrong: [brunette lady, woman with a scarf, famous woman]}
+  - {portrait: {hair: none}, right: [bald man, man with no hair], wrong: [man with long hair, bearded man, hungry man]}
+  - {portrait: {hair_color: [0.95, 0.95, 0.95], beard: true}, right: [man with white hair, old man], wrong: [man with black hair, man with sunglasses, clever man]}
+  - {emoji: face with cowboy hat, right: [face in a hat, smiling face], wrong: [face with glasses, crying face]}
+  - {emoji: smiling face with sunglasses, right: [face with sunglasses, smiling face], wrong: [face in a hat, angry face]}
+  - {emoji: broken heart, right: [broken heart], wrong: [striped heart, heart with an arrow, heavy heart]}
+  - {emoji: heart with arrow, right: [heart with an arrow], wrong: [broken heart, wooden heart, spare heart]}
+  - {emoji: open book, right: [open book], wrong: [closed book, torn book, borrowed book]}
+  - {emoji: closed book, right: [closed book], wrong: [open book, wet book, boring book]}
+  - {emoji: wilted flower, right: [wilted flower, dead flower], wrong: [plastic flower, flower in a pot]}
+  - {emoji: old key, right: [old key, metal key], wrong: [broken key, wooden key, spare key]}
+  - {emoji: crying cat face, right: [crying cat, sad cat], wrong: [cat in a hat, sleeping cat]}
+  - {emoji: banana, right: [peeled banana, ripe banana], wrong: [rotten banana, banana with a sticker, cheap banana]}
+  - {emoji: hot beverage, right: [steaming cup, cup of coffee], wrong: [broken cup, striped cup, dirty cup]}
+  - {emoji: wine glass, right: [glass with wine, stemmed glass], wrong: [broken glass, glass with a straw, expensive glass]}
+  - {emoji: red apple, right: [apple with a leaf, shiny apple], wrong: [bitten apple, rotten apple, organic apple]}
+  - {emoji: hammer and wrench, right: [metal tools, crossed tools], wrong: [rusty tools, defective tools, plastic tools]}

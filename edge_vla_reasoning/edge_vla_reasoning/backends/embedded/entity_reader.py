@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -14,11 +15,13 @@ from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, PRINTED_CATEGORIES
+from edge_vla_reasoning.grounding.labels import is_code, spells, terms_of
 from edge_vla_reasoning.spelling import fold, one_typo_away, words_of
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _CONFUSABLE_CHARACTERS = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR confuses.
 _LETTERS_TO_DIGITS = str.maketrans("oil|", "0111")
+_NO_LOOK_ALIKES = str.maketrans("", "", "01")  # Removes the digits that may be misread letters.
 _OCR_CREDIT = 1.5  # Bonus in logits for the character that OCR read, over similar ones.
 _GLYPH_MARGIN = 3.0  # How many logits a character may score below the best vocabulary name.
 _MIN_PRINT_HEIGHT = 0.2  # Minimum height of large text, as a fraction of the picture's height.
@@ -70,6 +73,8 @@ class EntityReader:
 
     def share_read(self, name: str, entity: Entity) -> float:
         """The fraction of the printed words that are in the name. 0 unless all of it is printed."""
+        if is_code(name):
+            return self._share_of_code(name, entity)
         wanted, printed = words_of(name), words_of(self.printed(entity))
         if not wanted or len("".join(printed)) < 2:
             return 0.0
@@ -79,10 +84,15 @@ class EntityReader:
         wanted_text, text = "".join(wanted), "".join(printed)
         # Ignore spacing, which OCR gets wrong. Allow other differences only for non-words.
         has_non_word = not all(map(self.is_word, wanted + printed))
+        may_differ = has_non_word and not is_code(" ".join(printed))
         if wanted_text == text or (
-            len(wanted) != len(printed) and has_non_word and same(wanted_text, text)
+            len(wanted) != len(printed) and may_differ and same(wanted_text, text)
         ):
             return 1.0
+        # "KITB" is no typo for the KIT of "KIT A".
+        stems = {first for first, second in pairwise(printed) if is_code(second)}
+        if any(word[:-1] in stems and not word.endswith("s") for word in wanted):
+            return 0.0
         if all(any(same(word, other) for other in printed) for word in wanted):
             return min(len(wanted) / len(printed), 1.0)
         return 0.0
@@ -133,6 +143,23 @@ class EntityReader:
         logit, best, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
         is_a_thing = self.vocabulary.category_of(best) not in _SHAPE_CATEGORIES
         return is_a_thing and best_logit >= max(logit + _TIE_TOLERANCE, _MIN_LOGIT)
+
+    def _share_of_code(self, name: str, entity: Entity) -> float:
+        """Like `share_read`, but only the words around the code may be misspelt."""
+        text = self.printed(entity)
+        if len(text) == 1:  # OCR alone confuses single characters.
+            return float(self.glyph_lead("".join(terms_of(name)), entity) >= 0)
+        wanted, printed = terms_of(name), terms_of(text)
+        if "".join(wanted) == "".join(printed):
+            return 1.0
+        same = partial(self._is_same_word, may_misread=True)
+        is_printed = spells("".join(wanted), text) or all(
+            spells(term, text) or (not is_code(term) and any(same(term, x) for x in printed))
+            for term in wanted
+        )
+        if not is_printed:
+            return 0.0
+        return 1.0 if len(wanted) == len(printed) > 1 else min(len(wanted) / len(printed), 0.9)
 
     def _is_same_word(self, wanted: str, printed: str, *, may_misread: bool) -> bool:
         """Whether two words differ only by a typo or a misreading. Two real words never do."""
@@ -200,7 +227,7 @@ def _is_similar(wanted: str, printed: str) -> bool:
     """Whether two words differ only by a plural s, or by one edit per four letters (max. 2)."""
     if wanted.removesuffix("s") == printed.removesuffix("s"):
         return True
-    if any(character.isdigit() for character in wanted):
+    if any(character.isdigit() for character in wanted + printed.translate(_NO_LOOK_ALIKES)):
         return False
     return OSA.distance(wanted, printed) <= min(max(len(wanted), len(printed)) // 4, 2)
 

@@ -17,7 +17,7 @@ from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocabulary
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
-from edge_vla_reasoning.grounding.appearance import colour_shares, isolated
+from edge_vla_reasoning.grounding.appearance import colour_shares, is_plain, isolated
 from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
@@ -99,10 +99,16 @@ class FeatureCache:
         each = self._features(entity)
         if each.lines is None:
             cancel.raise_if_cancelled()
-            each.lines = self._reader.read(
-                isolated(entity.picture, entity.is_flat), is_card=entity.is_flat
-            )
+            # Hide all that is not the container itself, or its contents' print would be its own.
+            picture = isolated(entity.picture, entity.is_flat or entity.is_hollow)
+            lines = self._reader.read(picture, is_card=entity.is_flat)
+            is_outline = sum(len(line.text) for line in lines) == 1 and is_plain(entity)
+            each.lines = () if is_outline else lines  # OCR reads a plain ball as O.
         return each.lines
+
+    def known_text(self, entity: Entity) -> str:
+        """The entity's print if OCR has run on it, and otherwise ""."""
+        return " ".join(line.text for line in self._features(entity).lines or ())
 
     def colours(self, entity: Entity) -> dict[Colour, float]:
         each = self._features(entity)

@@ -65,11 +65,14 @@ def _is_character(words: Sequence[str]) -> bool:
 def _is_printed_on(wanted: Description, entity: Entity, reader: EntityReader) -> bool:
     """Whether the words are printed on the entity."""
     words = words_to_read(wanted)
+    if wanted.name and not wanted.shows_symbol and reader.share_read(without_form(wanted), entity):
+        return True
     if _is_character(words):
-        return reader.glyph_lead(words[0], entity) >= 0
+        is_part = not entity.is_flat and reader.share_read(words[0], entity) > 0
+        return is_part or reader.glyph_lead(words[0], entity) >= 0
     if len(words) == 1 and wanted.number is not None and reader.number(entity) == wanted.number:
         return True
-    return bool(words) and reader.share_read(" ".join(words), entity) > 0
+    return wanted.shows_symbol and bool(words) and reader.share_read(" ".join(words), entity) > 0
 
 
 def _is_near_miss(

@@ -56,6 +56,12 @@ class NameScorer:
         best = float(self.listed_logits(picture, is_hollow=is_hollow).max())
         return best - self._scale * float(self._phrase_vector(name) @ picture)
 
+    def lead(self, name: str, rival: str, picture: Vectors) -> float:
+        """By how many logits the name beats its rival."""
+        return self._scale * float(
+            (self._phrase_vector(name) - self._phrase_vector(rival)) @ picture
+        )
+
     def top_view_scores(self, name: str, picture: Vectors) -> tuple[float, str, float]:
         """The name's logit, the best listed name and its logit, all with the `TOP_VIEW` prompt.
 

@@ -13,6 +13,8 @@ from edge_vla_common.types.scene import Picture
 
 _SIDE_PX = 192
 _MIN_CONFIDENCE = 0.6
+_SMALL_PRINT = 0.25  # Text lower than this fraction of the picture is read again, enlarged.
+_ENLARGEMENT = 10 / 7
 _INK_CONTRAST = 0.3  # Ink threshold, as a fraction of the greatest contrast with the paper.
 
 
@@ -55,16 +57,23 @@ class TextReader:
     def read(self, picture: Picture, *, is_card: bool) -> tuple[Line, ...]:
         """The lines of text in an RGB picture, from top to bottom."""
         bgr = np.ascontiguousarray(picture[..., ::-1])
-        result = self._engine(bgr, use_det=True, use_cls=False, use_rec=True)
-        texts = getattr(result, "txts", None) or ()
-        lines = tuple(
-            Line(text, float(np.linalg.norm(box[3] - box[0])) / len(picture))
-            for text, box in zip(texts, result.boxes if texts else (), strict=True)
-        )
+        lines = self._detect_and_read(bgr)
+        if any(line.height < _SMALL_PRINT for line in lines):
+            # The detector misses short lines of small print, such as the M4 under SCREWS.
+            larger = cv2.resize(bgr, None, None, _ENLARGEMENT, _ENLARGEMENT, cv2.INTER_CUBIC)
+            lines = max(lines, self._detect_and_read(larger), key=len)
         if not is_card or sum(len(line.text) for line in lines) > 2:
             return lines
         # Retry short text without the line detector, which misses or rotates single characters.
         return self._read_ink(bgr) or lines
+
+    def _detect_and_read(self, bgr: Picture) -> tuple[Line, ...]:
+        result = self._engine(bgr, use_det=True, use_cls=False, use_rec=True)
+        texts = getattr(result, "txts", None) or ()
+        return tuple(
+            Line(text, float(np.linalg.norm(box[3] - box[0])) / len(bgr))
+            for text, box in zip(texts, result.boxes if texts else (), strict=True)
+        )
 
     def _read_ink(self, bgr: Picture) -> tuple[Line, ...]:
         """Crop a card to its printed area, and read that as one line without text detection."""

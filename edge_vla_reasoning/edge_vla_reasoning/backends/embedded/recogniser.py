@@ -4,44 +4,45 @@ Names are scored by their *shortfall*, in logits: 0 or less for a good fit. See 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from math import inf, isqrt
+from math import inf
 
 from edge_vla_common.protocols.interpreter import Interpreter
-from edge_vla_common.types.description import Colour, Description, NumberTest
+from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.name_check import check_names
+from edge_vla_reasoning.backends.embedded.quality_check import judge_quality
+from edge_vla_reasoning.backends.embedded.symbols import match_symbols
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
 from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_words
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
-from edge_vla_reasoning.grounding.appearance import largest_share
+from edge_vla_reasoning.grounding.appearance import colour_fit, is_plain
 from edge_vla_reasoning.grounding.forms import (
+    SHAPE_NOUNS,
     fits_form,
     has_cup_shape,
     has_rounded_rim,
+    is_rounded,
+    nearly_fits_form,
     solid_of,
     without_hidden_support,
 )
-from edge_vla_reasoning.grounding.look_alikes import is_confirmed
-from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
-from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.grounding.labels import is_code, spells, terms_of
+from edge_vla_reasoning.grounding.look_alikes import is_confirmed, name_by_print, without_form
+from edge_vla_reasoning.grounding.qualities import without_measured_words
+from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser, needs_every_match
 from edge_vla_reasoning.spelling import words_of
-from edge_vla_reasoning.wordlists import is_broad, singulars
+from edge_vla_reasoning.wordlists import BIN_NOUNS, is_broad, singulars
 
-# The minimum fraction of a card, and of any other entity, that must have the requested colour.
-_MIN_CARD_COLOUR_SHARE = 0.1
-_MIN_COLOUR_SHARE = 0.25
-_RIVAL_COLOUR_RATIO = 0.5  # Minimum colour fraction of a match, relative to the best match's.
 _ONE_COLOUR_SHARE = 0.9  # An entity is single-coloured if one colour covers this fraction.
 _MAIN_COLOUR_SHARE = 0.6  # A label includes a colour that covers at least this fraction.
 _BLANK_SPREAD = 22.0  # Largest standard deviation on a blank card, out of 255. Allows a shadow.
 _HINT_LENIENCY = 1.5  # Factor on the absence margin for hints, which score lower than names.
 _FORM_CREDIT = 2.0  # In logits, for an entity whose measured shape is the one named.
 _NAMELESS_CATEGORIES = ("solid", "shape", "symbol", GLYPH, LOGO)
-_LOOK_ALIKE_MARGIN = 2.5  # In logits. Characters that score closer than this are not told apart.
-_MAX_PRIME = 10**10
+_MAX_LABEL_CHARACTERS = 24  # Of the print that a label quotes.
 
 
 @dataclass
@@ -52,6 +53,7 @@ class EmbeddedRecogniser(Recogniser):
     _interpreter: Interpreter
     _settings: EmbeddedSettings
     _for_query: bool
+    _scores: dict[tuple[str, int], dict[str, float]] = field(default_factory=dict)
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         reader = self._reader
@@ -62,18 +64,37 @@ class EmbeddedRecogniser(Recogniser):
         has_attributes = wanted.name not in ("", wanted.text.lower())
         if has_attributes and len(words_of(wanted.text)) > 1 and not wanted.anchors:
             cards = (entity for entity in among if entity.is_flat)
-            if named := [card for card in cards if reader.share_read(wanted.text, card) == 1]:
+            named = [card for card in cards if reader.share_read(wanted.text, card) == 1]
+            if named and (wanted.carrier or wanted).form != "container":
                 return Matches(named, is_ranked=True)
-        candidates = _match_symbols(wanted, among, reader)
-        shares = {entity: self._colour_share(wanted, entity) for entity in candidates}
-        found = [entity for entity in candidates if shares[entity] > 0]
-        if wanted.name and found:
-            found = self._by_name(wanted, found, scene)
-        if not _needs_every_match(wanted):
-            best = max(map(shares.__getitem__, found), default=0.0)
-            found = [entity for entity in found if shares[entity] >= _RIVAL_COLOUR_RATIO * best]
-        coloured = [entity for entity in among if self._colour_share(wanted, entity) > 0]
-        return check_names(wanted, found, coloured, scene, reader)
+        if not (wanted.is_card or wanted.is_written) and singulars(wanted.name) & BIN_NOUNS:
+            wanted = replace(wanted, form="container", only_form=True)
+        coloured = [
+            e for e in among if not wanted.colours or colour_fit(wanted, e, self.colours(e))
+        ]
+        candidates = [each for each in match_symbols(wanted, among, reader) if each in coloured]
+        shaped = self._best_coloured(wanted, self._by_shape_noun(wanted, candidates))
+        if shaped and " " not in wanted.name:
+            return Matches(shaped)
+        found = (
+            self._by_name(wanted, candidates, scene) if wanted.name and candidates else candidates
+        )
+        if wanted.is_written and found:
+            return self._on_carriers(wanted, found, scene)
+        matches = check_names(wanted, self._best_coloured(wanted, found), coloured, scene, reader)
+        # With no chocolate bar in view, a plain bar is a candidate whose quality is then checked.
+        return Matches(shaped) if shaped and not matches.entities else matches
+
+    def shows(self, quality: str, wanted: Description, entity: Entity) -> bool | None:
+        answer, gain = judge_quality(quality, wanted, entity, self._reader)
+        if gain is not None:
+            self._scores.setdefault((wanted.text, entity.id), {})[f'gain of "{quality}"'] = gain
+        return answer
+
+    def scores(self, wanted: Description, entity: Entity) -> str:
+        logits = self._scores.get((wanted.text, entity.id), {})
+        listed = [f"{name} {value:.1f}" for name, value in logits.items()]
+        return ", ".join(filter(None, [super().scores(wanted, entity), *listed]))
 
     def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
         return min(self._shortfalls(wanted, found)) <= self._settings.ambiguity_margin
@@ -104,15 +125,20 @@ class EmbeddedRecogniser(Recogniser):
 
     def label(self, entity: Entity, *, plain: bool = False) -> str:
         colour, solid = self.main_colour(entity), solid_of(entity)
-        is_plain = plain and self._is_one_colour(entity)
-        if is_plain and solid:
+        by_colour = plain and self._is_one_colour(entity)
+        if by_colour and solid and not entity.is_hollow:
             return f"{colour} {solid}"
         name, category = self._reader.listed_name(entity), self._reader.category(entity)
         if entity.is_flat:
             label = self._card_label(entity, name, category)
-            return f"{colour} {label}" if is_plain and category in ("solid", "shape") else label
-        if solid and category in _NAMELESS_CATEGORIES:
+            return f"{colour} {label}" if by_colour and category in ("solid", "shape") else label
+        if solid == "cube" and is_plain(entity):
             name = solid
+        text = self._reader.printed(entity)[:_MAX_LABEL_CHARACTERS]
+        if entity.is_hollow and not is_rounded(entity):
+            name = f'"{text}" bin' if text else "bin"
+        elif solid and (category in _NAMELESS_CATEGORIES or (len(text) > 1 and is_code(text))):
+            name = f'"{text}" {solid}' if len(text) > 1 else solid
         elif solid in ("box", "cube") and category in ("food", "drink"):
             name += " box"
         return f"{colour} {name}" if self.colours(entity)[colour] >= _MAIN_COLOUR_SHARE else name
@@ -135,35 +161,28 @@ class EmbeddedRecogniser(Recogniser):
         noun = self._reader.correct_spelling(name).rpartition(" ")[2]
         return bool(noun) and not (is_broad(name) or any(map(self.knows, singulars(noun))))
 
+    def _summary(self, entity: Entity) -> str:
+        text = self._reader.features.known_text(entity)
+        return (
+            "card" if entity.is_flat else super()._summary(entity)
+        ) + f', printed "{text}"' * bool(text)
+
     def _is_one_colour(self, entity: Entity) -> bool:
         return max(self.colours(entity).values()) >= _ONE_COLOUR_SHARE
 
     def _card_label(self, card: Entity, name: str, category: str) -> str:
         if category != LOGO and (glyph := self._reader.glyph(card)):
             return f'"{glyph.upper()}" card'
-        if len(printed := " ".join(words_of(self._reader.printed(card)))) > 2:
-            return f'"{printed[:24]}" card'
+        if len(text := self._reader.printed(card)) > 1 and is_code(text):
+            return f'"{text[:_MAX_LABEL_CHARACTERS]}" card'
+        if len(printed := " ".join(words_of(text))) > 2:
+            return f'"{printed[:_MAX_LABEL_CHARACTERS]}" card'
         return name if name.endswith("card") else f"{name} card"
-
-    def _colour_share(self, wanted: Description, entity: Entity) -> float:
-        """How much of the entity has the colours asked for, or 0 if that is too little."""
-        if not wanted.colours:
-            return 1.0
-        shares = self.colours(entity)
-        share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
-        if wanted.several:  # Each of "the red and blue cubes" has just one of the colours.
-            share = largest_share(wanted.colours, shares)
-        enough = max(_MIN_COLOUR_SHARE, 0.45 * max(shares.values()))
-        return share if share >= (_MIN_CARD_COLOUR_SHARE if entity.is_flat else enough) else 0.0
 
     def _by_name(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> list[Entity]:
         """Match the name by text, blankness or shape where that applies, or else by SigLIP2."""
         if wanted.is_written:
-            shares = {entity: self._reader.share_read(wanted.name, entity) for entity in among}
-            among = [entity for entity in among if shares[entity]]
-            if wanted.carrier is not None:
-                among = self.match(wanted.carrier, among, scene).entities
-            return [e for e in among if shares[e] == max(map(shares.__getitem__, among))]
+            return [each for each in among if self._is_written_on(wanted.name, each)]
         if wanted.is_mat and (blank := list(filter(_is_blank_card, among))):
             return blank
         if wanted.only_form and wanted.form == "can":  # Prefer cylinders that look like cans.
@@ -178,13 +197,60 @@ class EmbeddedRecogniser(Recogniser):
                 ] or solids
             if not wanted.name.startswith("container"):  # Prefer non-cups for "the bin".
                 solids = [entity for entity in solids if not has_cup_shape(entity)] or solids
+            if not solids and wanted.form == "box" and not self._for_query:
+                solids = [each for each in among if each.is_hollow and not is_rounded(each)]
             if solids:
                 return solids
             # Fall back to SigLIP2, as depth may be poor. For "cube", omit other known shapes.
             among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
+        # SigLIP2 scores KIT B much like KIT A, so where a code is printed, only the print counts.
+        words = without_form(wanted)
+        printed = [each for each in among if words and self._reader.share_read(words, each)]
+        if printed and (is_code(words) or is_code(self._reader.printed(printed[0]))):
+            is_whole = any(self._reader.share_read(words, each) == 1 for each in printed)
+            among = printed if is_whole or is_code(words) else among
         if not among:
             return []
         return self._by_score(wanted, among) or self._by_top_view(wanted, among, scene)
+
+    def _by_shape_noun(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+        """The entities that depth shows to be a bar, a disc or the like, if that is the noun."""
+        nouns = singulars(wanted.name.rpartition(" ")[2]) & SHAPE_NOUNS.keys()
+        if wanted.is_written or wanted.has_clause or not nouns:
+            return []
+        # A picture or a print makes it something else, such as a coin or a chocolate bar.
+        found = filter(SHAPE_NOUNS[min(nouns)], among)
+        return [each for each in found if is_plain(each) or not self.category(each)]
+
+    def _is_written_on(self, name: str, entity: Entity) -> bool:
+        """Whether the name is printed. Only a real word may be misspelt, as XKRT is not XKRP."""
+        reader = self._reader
+        if not reader.share_read(name, entity):
+            return False
+        text = reader.printed(entity)
+        is_exact = is_code(name) or all(spells(term, text) for term in terms_of(name))
+        return is_exact or any(all(map(reader.is_word, words_of(each))) for each in (name, text))
+
+    def _on_carriers(self, wanted: Description, printed: list[Entity], scene: Scene) -> Matches:
+        """Of the entities with the right print, those of the right kind: boxes for "the M6 box"."""
+        carrier, found, reader = wanted.carrier, printed, self._reader
+        if (
+            carrier and carrier.form == "box" and carrier.only_form
+        ):  # A cube or an open box will do.
+            found = [each for each in found if each.is_hollow or nearly_fits_form(each, "box")]
+            found = self._best_coloured(carrier, found)
+        elif carrier:
+            if carrier.is_card or carrier.is_raised:
+                found = [each for each in found if each.is_flat == carrier.is_card]
+            looks = replace(without_measured_words(carrier), several=True)
+            found = self.match(looks, found, scene).entities
+        if not found:
+            return Matches(
+                [], look_alikes={e: name_by_print(reader.printed(e), e) for e in printed}
+            )
+        if not needs_every_match(wanted):
+            found = [each for each in found if reader.share_read(wanted.name, each) == 1] or found
+        return Matches(self._best_coloured(wanted, found))
 
     def _may_be_can(self, entity: Entity, scene: Scene) -> bool:
         """Whether the entity is a cylinder, unless both its rim and its picture rule out a can."""
@@ -208,7 +274,7 @@ class EmbeddedRecogniser(Recogniser):
         shortfalls = dict(zip(among, self._shortfalls(wanted, among), strict=True))
         best, second = [*sorted(shortfalls.values()), inf][:2]
         limit = best + settings.ambiguity_margin
-        if _needs_every_match(wanted):
+        if needs_every_match(wanted):
             limit = max(limit, good_fit)
         stands_out = bool(wanted.clues) and second - best >= 2 * settings.ambiguity_margin
         limit = min(limit, settings.absence_margin * (_HINT_LENIENCY if stands_out else 1))
@@ -235,10 +301,12 @@ class EmbeddedRecogniser(Recogniser):
         reader = self._reader
         name = reader.correct_spelling(wanted.name)
         # For "tea box", also score "tea" alone, since the shape accounts for "box".
-        contents = " ".join(w for w in name.split() if w != wanted.form).removeprefix("of ")
+        contents = without_form(replace(wanted, name=name, only_form=False))
         # With one candidate, scoring can stop at the first wording that is within the margins.
         margin = min(self._settings.ambiguity_margin, self._settings.absence_margin)
         enough = margin if len(among) == 1 else -inf
+        # SigLIP2 scores M8 much like M6, so only OCR can match a code.
+        has_code = any(character.isdigit() for character in name) and not wanted.has_clause
         shortfalls = []
         for entity, vector in zip(among, reader.vectors(among), strict=True):
             has_form = bool(wanted.form) and fits_form(entity, wanted.form)
@@ -258,11 +326,12 @@ class EmbeddedRecogniser(Recogniser):
                 shortfall = min(max(shortfall, -3.0), -1.0)
             elif share > 0:  # The name is only a part of a card's text.
                 shortfall = 0.7 * self._settings.absence_margin
-            elif reader.shows_other_name(name, entity):
+            elif reader.shows_other_name(name, entity) or has_code:
                 shortfall = inf
             if self._is_only_mentioned(wanted, entity):
                 shortfall = inf
             shortfalls.append(shortfall + form_penalty)
+            self._scores.setdefault((wanted.text, entity.id), {})["name shortfall"] = shortfalls[-1]
         return shortfalls
 
     def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
@@ -276,78 +345,8 @@ class EmbeddedRecogniser(Recogniser):
         return listed in wanted.clues or f"{listed}s" in wanted.clues
 
 
-def _needs_every_match(wanted: Description) -> bool:
-    """Whether the description selects among the matches, or refers to all of them."""
-    return bool(wanted.rankings or wanted.anchors or wanted.several)
-
-
 def _is_blank_card(entity: Entity) -> bool:
     rows, columns = entity.picture.shape[:2]
     middle = entity.picture[rows // 5 : -rows // 5, columns // 5 : -columns // 5]
     colours = middle[middle[..., 3] > 127][:, :3]
     return entity.is_flat and len(colours) > 0 and bool(colours.std(axis=0).max() < _BLANK_SPREAD)
-
-
-def _match_symbols(
-    wanted: Description, among: Sequence[Entity], reader: EntityReader
-) -> list[Entity]:
-    """The entities that show the letter or number asked for. If none is asked for, all of them."""
-    if not wanted.shows_symbol:
-        return list(among)
-    if len(wanted.letter) == 1:
-        return _showing_character(wanted.letter, among, reader)
-    if wanted.letter:
-        return _cards_first([e for e in among if reader.glyph(e) in set(wanted.letter)])
-    if wanted.name and not wanted.only_form:  # The number is a part of a name: "route 66".
-        if wanted.number is None:
-            raise not_understood(f'I cannot work out "{wanted.text}".')
-        return [each for each in among if str(wanted.number) in words_of(reader.printed(each))]
-    if wanted.number in range(10) and not wanted.number_tests and not wanted.form:
-        return _showing_character(str(wanted.number), among, reader)
-    numbers = {
-        entity: number
-        for entity in among
-        if (number := reader.number(entity)) is not None
-        and wanted.number in (None, number)
-        and all(_passes(number, test) for test in wanted.number_tests)
-    }
-    found = list(numbers) if wanted.form else _cards_first(list(numbers))
-    for test in wanted.number_tests:
-        if test.test == "nearest" and found:
-            gaps = {entity: abs(numbers[entity] - test.operand) for entity in found}
-            found = [entity for entity in found if gaps[entity] == min(gaps.values())]
-    return found
-
-
-def _showing_character(wanted: str, among: Sequence[Entity], reader: EntityReader) -> list[Entity]:
-    """The entities that may show a character. If an O and a 0 cannot be told apart, both match."""
-    leads = {entity: reader.glyph_lead(wanted, entity) for entity in among}
-    found = _cards_first([entity for entity in among if leads[entity] > -_LOOK_ALIKE_MARGIN])
-    best = max((leads[entity] for entity in found), default=0.0)
-    return [each for each in found if leads[each] > min(best - _LOOK_ALIKE_MARGIN, 0.0)]
-
-
-def _passes(number: Fraction, test: NumberTest) -> bool:
-    if test.test == "prime":
-        if number > _MAX_PRIME:
-            raise unsupported(f"I cannot tell whether {number} is prime.")
-        is_integer_above_one = number.denominator == 1 and number > 1
-        return is_integer_above_one and all(
-            number % divisor for divisor in range(2, isqrt(int(number)) + 1)
-        )
-    if test.test.endswith(("digit", "digits")):
-        return number.denominator == 1 and len(str(abs(number))) == int(test.test[0])
-    return {
-        "nearest": True,  # It is applied afterwards, to all the numbers that pass.
-        "even": number % 2 == 0,
-        "odd": number % 2 == 1,
-        ">": number > test.operand,
-        "<": number < test.operand,
-        "=": number == test.operand,
-        "multiple": test.operand != 0 and number % test.operand == 0,
-    }[test.test]
-
-
-def _cards_first(entities: list[Entity]) -> list[Entity]:
-    """Only the flat entities, if there are any."""
-    return [entity for entity in entities if entity.is_flat] or entities

@@ -84,6 +84,7 @@ def _observation_lines(look: Look) -> Iterator[str]:
 def _grounding_lines(grounding: Grounding, log: GoalLog) -> Iterator[str]:
     for reply in grounding.model_replies:
         yield f"the model replied: {_shortened(' '.join(reply.split()), _MAX_REPLY_CHARACTERS)}"
+    yield from grounding.findings
     if grounding.steps:
         yield describe_plan([each.to_step() for each in grounding.steps])
     scene = log.looks[grounding.look].scene
