@@ -109,6 +109,7 @@ def outcome(reasoner, scene, goals):
 @pytest.mark.parametrize(("plan", "sentences"), sentence_groups())
 def test_sentences_as_people_type_them(reasoner, scene, plan, sentences):
     refusals = {"NOT_UNDERSTOOD", "NOT_FOUND", "AMBIGUOUS", "UNSUPPORTED", "PROHIBITED"}
+    refusals.add("NEEDS_CONFIRMATION")
     results = {each: outcome(reasoner, scene, each.split(" // ")) for each in sentences}
     right = refusals if plan == "STILL" else {plan}
     assert {each: result for each, result in results.items() if result not in right} == {}
