@@ -7,8 +7,10 @@ import pty
 import re
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from edge_vla_control.parameters import installed_planner
@@ -22,6 +24,9 @@ from PIL import Image
 from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, eventually
 
 from edge_vla_reasoning.node import ReasoningNode
+from edge_vla_tools.chat import listening
+from edge_vla_tools.cli.main import main
+from edge_vla_tools.signals import handling_stop_signals
 
 PAGE = (Path(__file__).parents[1] / "docs" / "skills.md").read_text()
 BLUE_CUBE = Solid((0.45, 0.0), look=(20, 40, 200))
@@ -99,4 +104,52 @@ def test_ctrl_c_in_a_terminal_cancels_the_motion_and_the_chat_goes_on(cell):
     assert "the hand holds" in lines[1]
     assert chat.returncode == 0
     assert eventually(lambda: not cell.arm.moving)
+    assert cell.world.held
+
+
+def test_a_recording_is_carried_out_unless_it_is_in_doubt(cell, tmp_path, capfd):
+    speech = pytest.importorskip("synthetic_speech")
+    order = speech.spoken("Put the red cube on the X.")
+
+    def do(samples):
+        recording = speech.write_audio(tmp_path / "order.m4a", samples, "aac", 44100, "stereo")
+        status = main(["do", "--json", "--audio", str(recording)])
+        output, errors = capfd.readouterr()
+        result = json.loads(output)
+        assert f'heard: "{result["heard"]["text"]}"' in errors
+        return status, result["code"]
+
+    first_loud = np.argmax(np.abs(order) > 0.5 * np.abs(order).max())
+    assert do(order[first_loud:]) == (3, "NEEDS_CONFIRMATION")
+    assert not cell.world.robot.commands
+    assert do(order) == (0, "OK")
+    assert is_on_card(cell, CUBE)
+
+
+def test_a_spoken_stop_ends_a_spoken_order(cell, monkeypatch, capfd):
+    """Synthesised audio replaces the microphone. The stop is held back until the arm carries."""
+    speech = pytest.importorskip("synthetic_speech")
+    order, stop = map(speech.spoken, ("Put the red cube on the X.", "Stop."))
+    blocks = [order, speech.silence(4), stop, speech.silence(2)]
+    monkeypatch.setattr(
+        "edge_vla_tools.speech.audio.microphone", lambda: contextlib.nullcontext(blocks)
+    )
+    carrying, transcribed = threading.Event(), listening.transcribed
+    cell.world.once_carrying = carrying.set
+
+    def paced(*arguments):
+        first, second = transcribed(*arguments)
+        yield first
+        carrying.wait(LIMIT_S)
+        yield second
+
+    monkeypatch.setattr(listening, "transcribed", paced)
+    with open(os.devnull) as no_keyboard, handling_stop_signals():  # noqa: PTH123
+        monkeypatch.setattr("sys.stdin", no_keyboard)
+        assert main(["chat", "--listen", "--json"]) == 0
+    told = [json.loads(line) for line in capfd.readouterr().out.splitlines()]
+    assert [(each["calls"][0]["skill"], each["outcome"]) for each in told] == [
+        ("execute_instruction", "cancelled"),
+        ("stop", "done"),
+    ]
     assert cell.world.held

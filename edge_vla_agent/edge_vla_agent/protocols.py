@@ -19,6 +19,7 @@ from edge_vla_common.types.motion import (
 )
 from edge_vla_common.types.plan import Plan, Step
 from edge_vla_common.types.queries import Answer, Embeddings
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.result import Effects
 from edge_vla_common.types.scene import DepthImage, Picture, Scene
 
@@ -101,6 +102,9 @@ class Connection(Protocol):
 
 class Models(Protocol):
     """Model queries other than grounding. Each blocks, and raises `EdgeVlaError` on failure."""
+
+    def read(self, words: str, cancel: CancelToken) -> Request:
+        """The interpreter's reading of a yes, of "put it back" or of a question about the past."""
 
     def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
         """Label every entity in the scene."""

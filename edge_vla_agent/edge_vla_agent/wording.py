@@ -1,6 +1,5 @@
 """Phrases that describe steps in result messages. The user's names for objects are quoted."""
 
-import re
 from collections.abc import Sequence
 from math import degrees
 
@@ -9,17 +8,6 @@ from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 
 UNKNOWN_ARM = "I cannot sense the arm, so where it is and what it holds are unknown."
-
-_YES = re.compile(r"((y|yes|ok|okay|go ahead|do it|move it|s[ií]|ja|oui)\b[\s,.!]*)+(please[.!]*)?")
-_NO = re.compile(r"(n|no|nope|nein|non|cancel|leave it)\b\W*((thanks|thank you|leave it)\W*)?")
-
-
-def read_yes_or_no(reply: str) -> bool | None:
-    """True for a plain yes, False for a plain no, and None for any other words."""
-    words = reply.strip().casefold()
-    if _NO.fullmatch(words):
-        return False
-    return True if _YES.fullmatch(words) else None
 
 
 def at_pixel(thing: Entity) -> str:

@@ -248,8 +248,9 @@ def test_a_superseded_question_is_declined_before_other_words_reach_reasoning(ag
         heard.append((words, conversation_id)),
         ground(words, scene, conversation_id, cancel),
     )[1]
-    say(toy, "sure")
-    assert heard == [("no", "a"), ("sure", "a")]
+    assert say(toy, "sure").code is ErrorCode.NOT_UNDERSTOOD
+    say(toy, "va bene")
+    assert heard == [("no", "a"), ("va bene", "a")]
 
 
 def test_a_program_cannot_agree_to_a_question_of_reasoning(agent_with):

@@ -15,6 +15,7 @@ from edge_vla_agent.skills import Registry
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.queries import Answer, EntityLabel
+from edge_vla_reasoning.interpreters.request_kind import read_request
 
 BODY = BodyFeatures(name="toy", capabilities=frozenset(Capability), simulated=True)
 
@@ -24,6 +25,9 @@ class ToyModels:
 
     def __init__(self):
         self.labels = {CUBE: "cube", MAT: "mat", BALL: "ball"}
+
+    def read(self, words, cancel):
+        return read_request(words)
 
     def describe(self, scene, cancel):
         return self.find("thing", scene, cancel)

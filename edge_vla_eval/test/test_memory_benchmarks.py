@@ -14,7 +14,7 @@ from edge_vla_eval.studies.memory.recall_bench import (
     load_questions,
     recall_error,
 )
-from edge_vla_skills.memory.phrases import read_question
+from edge_vla_reasoning.interpreters.grammar.past import read_memory_query
 from edge_vla_tools.cli.main import main
 
 
@@ -26,7 +26,7 @@ def test_the_benchmark_of_search_runs(capsys):
 
 def test_every_question_of_the_benchmark_is_read():
     sets = read_yaml(DEFAULT_QUESTIONS, "questions")["sets"].values()
-    assert all(read_question(question).thing for each in sets for question in each["words"])
+    assert all(read_memory_query(question).thing for each in sets for question in each["words"])
 
 
 def test_every_answer_of_the_benchmark_is_on_one_of_its_scenes():

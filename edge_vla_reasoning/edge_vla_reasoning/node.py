@@ -20,7 +20,7 @@ from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
 from edge_vla_common.terminal import printable
 from edge_vla_common.types.plan import check_instruction
-from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.queries import READ_KIND, QueryKind
 from edge_vla_common.types.scene import Picture
 from edge_vla_interfaces.action import Consult, Embed, Ground, Query
 from edge_vla_interfaces.msg import ArmState, Scene
@@ -133,6 +133,8 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
 
     def _query(self, handle: ServerGoalHandle, cancel: CancelToken) -> Query.Result:
         goal, worker = handle.request, self._active_worker()
+        if goal.kind == READ_KIND:
+            return Query.Result(answer=worker.read(goal.text, cancel).to_json())
         kind, scene = enum_from_message(QueryKind, goal.kind), scene_from_message(goal.scene)
         with worker.using(cancel) as reasoner:
             answer = reasoner.query(kind, goal.text, scene, cancel, goal.conversation_id)

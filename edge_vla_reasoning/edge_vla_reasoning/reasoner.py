@@ -17,6 +17,7 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Plan, Step, check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
@@ -26,6 +27,7 @@ from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.look_alikes import LookAlike, with_names_seen
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
+from edge_vla_reasoning.interpreters.request_kind import read_request
 from edge_vla_reasoning.refusals import not_understood, unsupported
 from edge_vla_reasoning.task_planning.planner import TaskPlanner, validate_plan
 
@@ -111,6 +113,10 @@ class Reasoner(ABC):
         with self._recogniser(scene, cancel, for_query=True) as recogniser:
             answer = self._answer(kind, words, scene, conversation_id, recogniser)
         return replace(answer, model_replies=tuple(self._replies))
+
+    def read(self, words: str) -> Request:
+        """What the words ask for, other than a task or a look at the scene."""
+        return read_request(words, self._interpreter)
 
     @abstractmethod
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:

@@ -16,6 +16,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.queries import Embeddings
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_reasoning.backends.embedded.embedding import check_items
 from edge_vla_reasoning.reasoner import Reasoner
@@ -68,6 +69,12 @@ class ReasonerWorker:
             plan = reasoner.ground(instruction, scene, cancel, conversation_id)
             self._pause_preparation()
         return plan
+
+    def read(self, words: str, cancel: CancelToken) -> Request:
+        """Read a request. Preparation then pauses, since a goal for the same words follows."""
+        with self.using(cancel) as reasoner:
+            self._pause_preparation()
+            return reasoner.read(words)
 
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken

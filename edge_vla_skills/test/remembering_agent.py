@@ -13,6 +13,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.queries import Answer, Embeddings, EntityLabel
 from edge_vla_common.types.scene import EntityKind
+from edge_vla_reasoning.interpreters.request_kind import read_request
 from edge_vla_skills.memory.writer import MemoryWriter
 
 
@@ -21,6 +22,9 @@ class ColourModels:
 
     def __init__(self):
         self.before_describing, self.can_embed = lambda cancel: None, True
+
+    def read(self, words, cancel):
+        return read_request(words)
 
     def describe(self, scene, cancel):
         self.before_describing(cancel)

@@ -69,13 +69,15 @@ def show(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def require_yes(question: str, otherwise: str) -> None:
+def require_yes(
+    question: str, otherwise: str, remedy: str = "To skip the question, give --yes."
+) -> None:
     """Ask on standard error, and raise unless told yes. ``otherwise`` says what was not done."""
     print(printable(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline() if sys.stdin else b""
     if not answer:
         note("")
-        raise InputError(f"There was no answer, so {otherwise}. To skip the question, give --yes.")
+        raise InputError(f"There was no answer, so {otherwise}. {remedy}")
     if answer.strip().lower() not in (b"y", b"yes"):
         raise EdgeVlaError(ErrorCode.CANCELLED, f"Cancelled. {otherwise.capitalize()}.")
 

@@ -41,6 +41,7 @@ APP = Download("app", "ROS 2, PyTorch and the planner", download_gb=1.26, disk_g
 SIM = Download("sim", "Gazebo", download_gb=0.83, disk_gb=3.4)
 PYTHON310 = Download("python310", "Python 3.10 for the tests", download_gb=0.3, disk_gb=1.5)
 DEFAULT_MODEL = Download("embedded", "the embedded model", download_gb=1.54, disk_gb=1.6)
+EXTRAS = ("speech", "voices")
 
 
 def describe_downloads(downloads: Sequence[Download]) -> str:
@@ -150,6 +151,26 @@ class Environment:
         ).stdout
         found = dict(entry.split("=", 1) for entry in output.split("\0") if entry)
         return {name: found[name] for name in found.keys() - {"PATH", "PWD", "SHLVL", "_"}}
+
+
+class Extra:
+    """Optional wheels for the app environment, in a folder of their own so that it never changes.
+
+    The pins are requirements/NAME.pip.txt, which lacks the packages that the environment has.
+    """
+
+    def __init__(self, name: str, home: Home, requirements: Path, app: Environment) -> None:
+        self._name, self._app, self._pins = name, app, requirements / f"{name}.pip.txt"
+        inputs = digest(app.folder.name, self._pins.read_bytes())
+        self.folder = home.environments / f"{name}-{inputs}"
+
+    def install(self, installers: Installers) -> None:
+        installers.install()
+        make_empty_folder(self.folder)
+        pins = shutil.copyfile(self._pins, self.folder / self._pins.name)
+        options = ("--no-deps", "-p", self._app.python, "--target", self.folder, "-r", pins)
+        installers.uv_pip(f"Installing the wheels of the {self._name} extra", "install", *options)
+        mark_ready(self.folder)
 
 
 def activation_variables(folder: Path) -> dict[str, str]:

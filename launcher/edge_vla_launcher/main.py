@@ -11,6 +11,7 @@ from edge_vla_common.types.result import InstructionResult
 from edge_vla_launcher import models, preflight
 from edge_vla_launcher.commands import test
 from edge_vla_launcher.environments import APP, DEFAULT_MODEL, PYTHON310, SIM, describe_downloads
+from edge_vla_launcher.home import is_ready
 from edge_vla_launcher.runtime import Runtime
 from edge_vla_launcher.steps import say
 from edge_vla_launcher.variables import with_offline_defaults
@@ -97,8 +98,9 @@ def _install_needs(runtime: Runtime, arguments: argparse.Namespace) -> dict[str,
     uses_default_model = needs.model and models.uses_default(arguments)
     if uses_default_model and not models.was_default_downloaded(runtime):
         downloads.append(DEFAULT_MODEL)
-    if downloads:
+    if downloads or not all(is_ready(runtime.extra(name).folder) for name in needs.extras):
         preflight.check_arguments(runtime.sources, arguments)
+    if downloads:
         runtime.require_space(downloads)
         uses_other_model = needs.model and not uses_default_model
         weights_note = " If the chosen model runs in process, its weights add to this."
@@ -106,7 +108,7 @@ def _install_needs(runtime: Runtime, arguments: argparse.Namespace) -> dict[str,
             f"Setting up in {runtime.home.location}, once: {describe_downloads(downloads)}."
             + (weights_note if uses_other_model else "")
         )
-    runtime.install(environments)
+    runtime.install(environments, needs.extras)
     if needs.model:
         try:
             models.download(runtime, arguments)

@@ -63,6 +63,8 @@ def check_arguments(sources: Path, arguments: argparse.Namespace) -> None:
         ground.check_sources(arguments)
         for option in ground.FILE_OPTIONS if arguments.record is None else ():
             _require_path(str(getattr(arguments, option)), f"--{option} file")
+    if audio := getattr(arguments, "audio", None):
+        _require_path(str(audio), "audio file")
     suite = getattr(arguments, "suite", "")
     if "/" in suite or "." in suite:  # No built-in suite has either character in its name.
         _require_path(suite, "scene file or folder")

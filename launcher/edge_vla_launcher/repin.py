@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_launcher.environments import Installers
+from edge_vla_launcher.environments import EXTRAS, Installers
 from edge_vla_launcher.home import Home
 from edge_vla_launcher.preflight import OLDEST_GLIBC
 from edge_vla_launcher.steps import StepRunner, say
@@ -51,21 +51,17 @@ def _pin_everything(folder: Path, installers: Installers, upgrade: bool) -> None
     app_pins = (folder / "app.conda.txt").read_text()
     conda_versions = dict(re.findall(r"^([\w.-]+) ==(\S+) ", app_pins, re.MULTILINE))
 
-    def pin_wheels(
-        specs: str, name: str, options: list[str], conda_provided: dict[str, str]
-    ) -> None:
-        """Write NAME.pip.txt, leaving out the packages that conda provides (name to version)."""
+    def pin_wheels(specs: str, name: str, options: list[str], provided: dict[str, str]) -> None:
+        """Write NAME.pip.txt, leaving out the packages that are provided (name to version)."""
         target = folder / f"{name}.pip.txt"
         with tempfile.TemporaryDirectory() as scratch:
             solved, constraints = Path(scratch, "solved.txt"), Path(scratch, "conda.txt")
-            constraints.write_text(
-                "".join(f"{each}=={conda_provided[each]}\n" for each in conda_provided)
-            )
+            constraints.write_text("".join(f"{each}=={provided[each]}\n" for each in provided))
             if target.exists() and not upgrade:  # uv keeps the versions in its output file.
                 solved.write_text(target.read_text())
             options += ["--no-header", "--no-annotate", "-c", str(constraints), "-o", str(solved)]
-            options += [f"--no-emit-package={each}" for each in conda_provided]
-            if "torch" in conda_provided:  # Keep the CUDA dependencies of PyTorch's wheel out.
+            options += [f"--no-emit-package={each}" for each in provided]
+            if "torch" in provided:  # Keep the CUDA dependencies of PyTorch's wheel out.
                 Path(scratch, "excluded.txt").write_text("torch\ntorchvision\n")
                 options += ["--excludes", str(Path(scratch, "excluded.txt"))]
             installers.uv_pip(f"Solving {target.name}", "compile", specs, *options, folder=folder)
@@ -76,12 +72,11 @@ def _pin_everything(folder: Path, installers: Installers, upgrade: bool) -> None
         wheel: conda_versions[name] for name, wheel in _FROM_CONDA.items() if name in conda_versions
     }
     portable_option = f"--python-platform={_PORTABLE_PLATFORM}"
-    pin_wheels(
-        "app.pip.in",
-        "app",
-        [portable_option, f"--python-version={conda_versions['python']}"],
-        from_conda,
-    )
+    app_options = [portable_option, f"--python-version={conda_versions['python']}"]
+    pin_wheels("app.pip.in", "app", [*app_options], from_conda)
+    app_wheels = re.findall(r"^(\S+)==(\S+)", (folder / "app.pip.txt").read_text(), re.MULTILINE)
+    for name in EXTRAS:
+        pin_wheels(f"{name}.pip.in", name, [*app_options], from_conda | dict(app_wheels))
     for machine, source in (("x86_64", "humble-x86_64.pip.in"), ("aarch64", "humble.pip.in")):
         options = ["--python-version=3.10", f"--python-platform={_HUMBLE_PLATFORM.format(machine)}"]
         pin_wheels(source, f"humble-{machine}", options, {})

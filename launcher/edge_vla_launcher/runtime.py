@@ -14,9 +14,11 @@ from edge_vla_launcher.builds import CMAKE_TOOLCHAIN, Build
 from edge_vla_launcher.environments import (
     APP,
     DEFAULT_MODEL,
+    EXTRAS,
     SIM,
     Download,
     Environment,
+    Extra,
     Installers,
     activation_variables,
 )
@@ -48,6 +50,9 @@ class Runtime:
     def environment(self, download: Download) -> Environment:
         return Environment(download, self.home, self.sources / "requirements")
 
+    def extra(self, name: str) -> Extra:
+        return Extra(name, self.home, self.sources / "requirements", self.app)
+
     def missing_downloads(self, environments: Iterable[Download]) -> list[Download]:
         """The environments that have no installed version at all.
 
@@ -72,9 +77,10 @@ class Runtime:
                 "EDGE_VLA_HOME to a folder on a larger disk."
             )
 
-    def install(self, downloads: Iterable[Download]) -> None:
-        """Install these environments and build the packages, skipping whatever is up to date."""
-        environments = list(map(self.environment, downloads))
+    def install(self, downloads: Iterable[Download], extras: Iterable[str] = ()) -> None:
+        """Install these environments and extras, and build the packages, unless up to date."""
+        environments: list[Environment | Extra] = list(map(self.environment, downloads))
+        environments += map(self.extra, extras)
         folders = [each.folder for each in environments] + [each.folder for each in self.builds]
         if not all(map(is_ready, folders)):
             with self.home.locked() as lock:
@@ -100,7 +106,9 @@ class Runtime:
             return None
         return self._variables_for(app, builds) if all(map(is_ready, [app, *builds])) else None
 
-    def _install_missing(self, environments: Sequence[Environment], steps: StepRunner) -> None:
+    def _install_missing(
+        self, environments: Sequence[Environment | Extra], steps: StepRunner
+    ) -> None:
         requirements = self.sources / "requirements"
         for environment in environments:
             if not is_ready(environment.folder):
@@ -119,6 +127,8 @@ class Runtime:
         site_packages = next(app.glob("lib/python3.??/site-packages"))
         prefixes = [folder / "install" for folder in builds]
         libraries = [prefix / "lib" for prefix in prefixes if any(prefix.glob("lib/*.so"))]
+        python_path = [prefix / site_packages.relative_to(app) for prefix in prefixes]
+        python_path += filter(is_ready, (self.extra(name).folder for name in EXTRAS))
         path = [
             entry
             for entry in variables.get("PATH", os.defpath).split(":")
@@ -126,7 +136,7 @@ class Runtime:
         ]
         variables |= {
             "PATH": _joined([app / "bin", *path]),
-            "PYTHONPATH": _joined(prefix / site_packages.relative_to(app) for prefix in prefixes),
+            "PYTHONPATH": _joined(python_path),
             "PYTHONNOUSERSITE": "1",
             "AMENT_PREFIX_PATH": _joined([*prefixes, app]),
             # Without these two, the ROS wheels restart every Python process to set LD_LIBRARY_PATH.

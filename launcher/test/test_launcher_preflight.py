@@ -47,6 +47,7 @@ def launch(tmp_path, monkeypatch, capsys):
     [
         (["demo", " "], "instruction is empty"),
         (["do", ""], "instruction is empty"),
+        (["do", "--audio", "order.wav"], "order.wav"),
         (["demo", "--scene", "nonesuch"], "showcase"),
         (["demo", "--scene", "x" * 5000], "no scene"),
         (["demo", "--model", "qwen"], "embedded"),
@@ -121,6 +122,10 @@ def test_a_failed_set_up_gives_each_instruction_its_json(launch):
         ("test lint", False, False),
         ("test", True, True),
         ("test --quick", False, False),
+        ("do go", False, False),
+        ("do --audio order.wav", False, False),
+        ("chat --listen", False, False),
+        ("model pull whisper-base", False, False),
         ("model list", False, False),
         ("memory status", False, False),
         ("memory ask what?", False, True),
@@ -136,4 +141,7 @@ def test_a_failed_set_up_gives_each_instruction_its_json(launch):
 def test_only_what_a_command_uses_is_fetched(line, gazebo, model):
     parser = build_parser([*main.COMMAND_PACKAGES, "edge_vla_launcher.commands"])
     arguments = parser.parse_args(line.split())
-    assert arguments.needs(arguments) == (gazebo, model)
+    assert arguments.needs(arguments)[:2] == (gazebo, model)
+    assert ("speech" in arguments.needs(arguments).extras) == (
+        line == "test" or any(word in line for word in ("--audio", "--listen", "whisper"))
+    )

@@ -160,9 +160,13 @@ class GoalRobot:
             # A dry run uses a copy of the consent, so that its reply leaves the question open.
             if self._goal.dry_run:
                 self._dry_run_consent = replace(self._consent)
-            reply = "" if self.choose else instruction  # Preselected steps never count as a yes.
+
+            def read_reply() -> bool | None:
+                # Preselected steps never count as a yes.
+                return None if self.choose else self.agent.models.read(instruction, cancel).agrees
+
             if agreed_steps := self._consent.take_reply(
-                reply, scene, self.agent.parameters, self.tally.root_goal_id
+                read_reply, scene, self.agent.parameters, self.tally.root_goal_id
             ):
                 return Plan(agreed_steps)
         if self.choose:
@@ -179,7 +183,7 @@ class GoalRobot:
                 return Plan(tuple(steps))
         consent = self.agent.shared(Consents).of(self._goal.conversation_id)
         if consent.is_reasoning_question_closed(self.tally.root_goal_id):
-            # The reasoning node knows more words for yes than the agent, so decline its question.
+            # A language model may find a yes in any words, so decline the node's question first.
             try:
                 self._robot.ground("no", scene, self._goal.conversation_id, cancel)
             except EdgeVlaError as error:

@@ -4,7 +4,7 @@ It also makes sure that a yes answers only the latest question of its conversati
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from edge_vla_agent.executive.verification import has_left
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.site_rules import Doubt
-from edge_vla_agent.wording import quoted, read_yes_or_no
+from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity, Scene
@@ -70,19 +70,23 @@ class Consent:
         return self.is_superseded or self.reasoning_asked_in == root_goal_id
 
     def take_reply(
-        self, reply: str, scene: Scene, parameters: AgentParameters, root_goal_id: str
+        self,
+        read_reply: Callable[[], bool | None],
+        scene: Scene,
+        parameters: AgentParameters,
+        root_goal_id: str,
     ) -> tuple[Step, ...]:
-        """Close the open question, and return its steps if ``reply`` is a yes.
+        """Close the open question, and return its steps if the reply is a yes.
 
         A no raises ``PROHIBITED``. Any other reply is a new instruction, and returns no steps.
         """
         question, self.question = self.question, None
         is_closed = self.is_reasoning_question_closed(root_goal_id)
-        if question is None and is_closed and read_yes_or_no(reply):
+        if question is None and is_closed and read_reply():
             raise EdgeVlaError(
                 ErrorCode.NOT_UNDERSTOOD, "I do not know what you agree to. Say what to do in full."
             )
-        if question is None or (agrees := read_yes_or_no(reply)) is None:
+        if question is None or (agrees := read_reply()) is None:
             return ()
         if question.root_goal_id == root_goal_id:  # A call may not answer its own question.
             return ()

@@ -12,7 +12,8 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import raise_for_code
 from edge_vla_common.ros import conversions, names, primitives
 from edge_vla_common.ros.calls import ActionCaller
-from edge_vla_common.types.queries import Answer, Embeddings, EntityLabel, QueryKind
+from edge_vla_common.types.queries import READ_KIND, Answer, Embeddings, EntityLabel, QueryKind
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_interfaces.action import Consult, Embed, Query
 
@@ -25,6 +26,10 @@ class RosModels:
         self._query = ActionCaller(node, Query, names.QUERY_ACTION, names.REASONING_NODE)
         self._embed = ActionCaller(node, Embed, names.EMBED_ACTION, names.REASONING_NODE)
         self._consult = ActionCaller(node, Consult, names.CONSULT_ACTION, names.REASONING_NODE)
+
+    def read(self, words: str, cancel: CancelToken) -> Request:
+        result = self._call(self._query, Query.Goal(kind=READ_KIND, text=words), cancel)
+        return Request.from_json(result.answer)
 
     def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
         return self._ask(QueryKind.DESCRIBE, scene, cancel)

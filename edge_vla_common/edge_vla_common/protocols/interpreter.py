@@ -7,10 +7,11 @@ only `Interpreter.interpret` has to be written.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from edge_vla_common.types.description import Colour, Description, Form
 from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene_query import SceneQuery
 from edge_vla_common.types.task import TaskSpec
 
@@ -79,3 +80,14 @@ class Interpreter(Protocol):
     def look_up(self, word: str) -> WordMeaning:
         """The meaning of one lower-case word, from an object's name or a bin's printed label."""
         return WordMeaning()
+
+
+@runtime_checkable
+class RequestReader(Protocol):
+    """An optional part of an `Interpreter`. Without it, the built-in grammar reads these words."""
+
+    def read_request(self, words: str) -> Request:
+        """Read words such as "stop", "put it back" or a question about the past.
+
+        The caller fills in ``agrees`` and ``description`` from the interpreter's other methods.
+        """

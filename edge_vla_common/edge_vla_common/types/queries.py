@@ -6,6 +6,9 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
+READ_KIND = "read"
+"""The ``Query`` action's kind for reading words into a `Request`, which needs no scene."""
+
 
 class QueryKind(str, Enum):
     """Name every entity, find those that fit a description, or answer a question."""

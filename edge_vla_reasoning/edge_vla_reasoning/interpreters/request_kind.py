@@ -1,19 +1,19 @@
-"""Classifies a chat request as a task, a question or a prohibition, by the default interpreter."""
+"""Tells what kind of request a user's words are, by the default interpreter or a given one."""
 
-import re
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
 from functools import cache
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.plan import Task
+from edge_vla_common.protocols.interpreter import Interpreter, RequestReader
+from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Task
 from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.request import Request
 from edge_vla_reasoning.interpreters import load_interpreter
+from edge_vla_reasoning.interpreters.grammar import requests
 
-_interpreter = cache(load_interpreter)
-# A question word or a question mark, but not a polite instruction such as "could you tidy up?".
-_QUESTION = re.compile(
-    r"(?!(please,? )?(can|could|would|will) you\b)((what|where|which|who|why|when|how)\b|.*\?$)"
-)
+_default_interpreter = cache(load_interpreter)
+_lock = threading.Lock()  # An interpreter serves one thread at a time.
 
 
 @dataclass(frozen=True)
@@ -21,33 +21,56 @@ class RequestKind:
     """What a request asks for."""
 
     tasks: frozenset[Task] = frozenset()
+    is_follow_up: bool = False  # It builds on the last instruction: "another one".
     is_question: bool = False  # It asks for information and for no task.
     prohibition: EdgeVlaError | None = None  # The refusal, if any part of it forbids something.
     only_forbids: bool = False  # The whole request is a prohibition: "don't move the cube".
 
+    @property
+    def is_order(self) -> bool:
+        return bool(self.tasks) or self.is_follow_up
 
-def classify(request: str) -> RequestKind:
-    task = _interpreter().interpret(request)
-    if task.commands:
-        return RequestKind(frozenset(command.task for command in task.commands))
+
+def read_request(words: str, interpreter: Interpreter | None = None) -> Request:
+    if len(words) > MAX_INSTRUCTION_CHARACTERS:
+        return Request()
+    with _lock:
+        interpreter = interpreter or _default_interpreter()
+        reader = interpreter if isinstance(interpreter, RequestReader) else requests
+        return replace(
+            reader.read_request(words),
+            agrees=interpreter.read_yes_or_no(words),
+            description=interpreter.read_noun_phrase(words),
+        )
+
+
+def classify(words: str) -> RequestKind:
+    with _lock:
+        task = _default_interpreter().interpret(words)
+    asks, has_form = read_request(words).is_question, _has_question_form(words)
+    # "What is left of the cube goes in the bin" is an order, though it starts like a question.
+    if (task.commands or task.follow_up) and not (asks and has_form and words.endswith("?")):
+        return RequestKind(frozenset(each.task for each in task.commands), bool(task.follow_up))
     forbids = task.forbids != "nothing"
     return RequestKind(
-        is_question=_has_question_form(request) or bool(_QUESTION.match(request.lower())),
+        is_question=asks or has_form,
         prohibition=EdgeVlaError(ErrorCode.PROHIBITED, task.message) if forbids else None,
         only_forbids=task.forbids == "whole",
     )
 
 
-def could_answer_which_one(request: str) -> bool:
-    """Whether the request can be a reply to "which one?", even with a question mark."""
-    return not _has_question_form(request) and bool(_interpreter().read_noun_phrase(request))
+def could_answer_which_one(words: str) -> bool:
+    """Whether the words can be a reply to "which one?", even with a question mark."""
+    return not _has_question_form(words) and bool(read_request(words).description)
 
 
-def describes_one_object(description: str) -> bool:
+def describes_one_object(words: str) -> bool:
     """Whether a noun phrase is singular, as "the cube" is and "the cubes" is not."""
-    parsed = _interpreter().read_noun_phrase(description)
-    return bool(parsed and not parsed.several)
+    description = read_request(words).description
+    return bool(description and not description.several)
 
 
-def _has_question_form(request: str) -> bool:
-    return _interpreter().read_query(QueryKind.ANSWER, request, lambda _: False).asks is not None
+def _has_question_form(words: str) -> bool:
+    with _lock:
+        query = _default_interpreter().read_query(QueryKind.ANSWER, words, lambda _: False)
+    return query.asks is not None

@@ -15,7 +15,6 @@ from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, EntityKind, Scene
 from edge_vla_skills.memory.observations import SAME_PLACE_M, Observation
 from edge_vla_skills.memory.operations import Filter, Move
-from edge_vla_skills.memory.phrases import put_back_arguments
 from edge_vla_skills.memory.recognition import Recogniser
 from edge_vla_skills.memory.reports import gap_sentence
 from edge_vla_skills.memory.writer import MemoryWriter
@@ -240,9 +239,9 @@ class PutBackPlanner:
 def _ground(
     agent: AgentServices, robot: Robot, instruction: str, scene: Scene, cancel: CancelToken
 ) -> list[Step] | None:
-    if (arguments := put_back_arguments(instruction)) is None:
+    if (order := agent.models.read(instruction, cancel).put_back) is None:
         return None
-    return PutBackPlanner(agent, robot, scene, cancel).steps(**arguments)
+    return PutBackPlanner(agent, robot, scene, cancel).steps(order.thing, order.everything)
 
 
 INSTRUCTION_HANDLER = InstructionHandler(_ground)

@@ -4,6 +4,7 @@ import io
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from math import inf
 from pathlib import Path
 
@@ -16,11 +17,11 @@ from edge_vla_agent.skills import Image
 from edge_vla_agent.skills.things import rounded
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.request import MemoryQuery, Period, Recalls
 from edge_vla_common.types.scene import EntityKind, Picture
 from edge_vla_skills.memory.database import FORMAT
 from edge_vla_skills.memory.observations import Observation, words_of
 from edge_vla_skills.memory.operations import Filter
-from edge_vla_skills.memory.phrases import Question, QuestionKind, read_question
 from edge_vla_skills.memory.recognition import Recogniser
 from edge_vla_skills.memory.reports import (
     Deleted,
@@ -54,25 +55,24 @@ class MemorySearch(Recogniser):
     """The queries that need a model."""
 
     def recall(
-        self, wanted: str | Picture, limit: int = 3, during: Question | None = None
+        self, wanted: str | Picture, limit: int = 3, during: Period | None = None
     ) -> Recalled:
-        """Where and when a described or pictured thing was seen, in the period of ``during``."""
+        """Where and when a described or pictured thing was seen."""
         unlabelled_count = self.identify_pending()
         if isinstance(wanted, str):
             name, things = quoted(wanted), self.find_by_description(wanted)
         else:
             name, things = "what that picture shows", self.find_by_picture(wanted)
         found = self._observations_of(things, _MAX_SCANNED_OBSERVATIONS if during else limit + 1)
-        period = f" {during.period}" if during and during.period else ""
-        if during:
-            found = [each for each in found if _overlaps(each, during)]
+        period, span_s = f" {during.words}" if during else "", _span_s(during)
+        found = [each for each in found if _overlaps(each, span_s)]
         caveat = (
             f" I have not yet labelled {counted(unlabelled_count, 'observation')}."
             if unlabelled_count
             else ""
         )
         gap_s, last_seen_s = self._store.gap_s(), found[0].last_seen_s if found else 0.0
-        if gap_s and gap_s >= max(last_seen_s, during.since_s if during else 0.0):
+        if gap_s and gap_s >= max(last_seen_s, span_s[0]):
             caveat += f" {gap_sentence(gap_s)}"
         if not found:
             question = self._suggestion(wanted) if isinstance(wanted, str) and not things else ""
@@ -94,23 +94,34 @@ class MemorySearch(Recogniser):
             crop=Image.of(np.ascontiguousarray(self._observations.crop(found[0].id)[..., :3])),
         )
 
-    def answer(self, question: Question) -> Reply:
+    def read_question(self, words: str, topic: str = "") -> MemoryQuery:
+        """Have a question read, or raise ``NOT_UNDERSTOOD``. A pronoun stands for ``topic``."""
+        if question := self._models.read(words, self._cancel).memory_query:
+            needs_topic = question.recalls in (Recalls.SIGHTING, Recalls.EARLIER_PLACE)
+            return replace(question, thing=question.thing or topic) if needs_topic else question
+        raise EdgeVlaError(
+            ErrorCode.NOT_UNDERSTOOD,
+            'I cannot read that as a question about the past. Ask, for example, "where did you '
+            'last see the tea box?", "show me", "what have you seen today?" or "what failed '
+            'today?".',
+        )
+
+    def answer(self, question: MemoryQuery) -> Reply:
         """Answer a parsed question. Raise ``AMBIGUOUS`` if it is about a thing and names none."""
-        if question.kind is QuestionKind.STATUS:
+        if question.recalls is Recalls.STATUS:
             return Reply(message=status(self._store).message)
-        if question.kind is QuestionKind.THINGS:
+        if question.recalls is Recalls.THINGS:
             return self._list_labels(question)
-        if question.kind in (QuestionKind.OPERATIONS, QuestionKind.LAST_OPERATION):
+        if question.recalls in (Recalls.OPERATIONS, Recalls.LAST_OPERATION):
             return _answer_about_operations(self._store, question)
         if not question.thing:
             raise EdgeVlaError(
                 ErrorCode.AMBIGUOUS,
                 'Which thing do you mean? Name it, as in "where did you last see the tea box?".',
             )
-        during = question if question.period else None
-        recalled = self.recall(question.thing, _MAX_LISTED, during)
+        recalled = self.recall(question.thing, _MAX_LISTED, question.period)
         reply = Reply(**dict(recalled))
-        if question.kind is QuestionKind.EARLIER_PLACE and recalled.seen:
+        if question.recalls is Recalls.EARLIER_PLACE and recalled.seen:
             last, *others = recalled.sightings
             earlier = [each for each in others if each.gone and each.position_m != last.position_m]
             if earlier:
@@ -179,13 +190,14 @@ class MemorySearch(Recogniser):
             return "I do not know where it is now."
         return "As far as I know, it is still there."
 
-    def _list_labels(self, question: Question) -> Reply:
+    def _list_labels(self, question: MemoryQuery) -> Reply:
         self.identify_pending()
-        recent = self._observations.latest(_MAX_SCANNED_OBSERVATIONS, question.since_s)
-        labels = dict.fromkeys(e.label for e in recent if e.label and _overlaps(e, question))
-        period = f" {question.period}" if question.period else ""
+        span_s = _span_s(question.period)
+        recent = self._observations.latest(_MAX_SCANNED_OBSERVATIONS, span_s[0])
+        labels = dict.fromkeys(e.label for e in recent if e.label and _overlaps(e, span_s))
+        period = f" {question.period.words}" if question.period else ""
         gap_s = self._store.gap_s()
-        caveat = f" {gap_sentence(gap_s)}" if gap_s and gap_s >= question.since_s else ""
+        caveat = f" {gap_sentence(gap_s)}" if gap_s and gap_s >= span_s[0] else ""
         if not labels:
             return Reply(message=f"I do not remember seeing anything{period}.{caveat}")
         overflow_note = (
@@ -213,18 +225,6 @@ class MemorySearch(Recogniser):
             gone=None if observation.gone_s is None else local_time(observation.gone_s),
             trace_id=observation.trace_id,
         )
-
-
-def parse_question(text: str, topic: str = "") -> Question:
-    """Parse a question, or raise ``NOT_UNDERSTOOD``. A pronoun stands for ``topic``."""
-    if question := read_question(text):
-        is_about_a_thing = question.kind in (QuestionKind.SIGHTING, QuestionKind.EARLIER_PLACE)
-        return replace(question, thing=question.thing or topic) if is_about_a_thing else question
-    raise EdgeVlaError(
-        ErrorCode.NOT_UNDERSTOOD,
-        'I cannot read that as a question about the past. Ask, for example, "where did you last '
-        'see the tea box?", "show me", "what have you seen today?" or "what failed today?".',
-    )
 
 
 def read_picture(data: bytes) -> Picture:
@@ -344,17 +344,21 @@ def _finish_forgetting(
     return deleted
 
 
-def _answer_about_operations(store: MemoryStore, question: Question) -> Reply:
-    wanted = Filter(
-        outcomes=question.outcomes, since_s=question.since_s, until_s=question.until_s, nested=False
-    )
-    is_last = question.kind is QuestionKind.LAST_OPERATION
-    past = history(store, wanted, 1 if is_last else _MAX_LISTED, question.period)
+def _answer_about_operations(store: MemoryStore, question: MemoryQuery) -> Reply:
+    since_s, until_s = _span_s(question.period)
+    wanted = Filter(outcomes=question.outcomes, since_s=since_s, until_s=until_s, nested=False)
+    period = question.period.words if question.period else ""
+    is_last = question.recalls is Recalls.LAST_OPERATION
+    past = history(store, wanted, 1 if is_last else _MAX_LISTED, period)
     message = past.message
     if is_last and past.operations:
         message = " ".join(message.split("\n")[1:])  # Drop the first line, which has the counts.
     return Reply(message=message, operations=past.operations)
 
 
-def _overlaps(observation: Observation, period: Question) -> bool:
-    return observation.last_seen_s >= period.since_s and observation.first_seen_s < period.until_s
+def _span_s(period: Period | None) -> tuple[float, float]:
+    return period.span_s(datetime.now()) if period else (0.0, inf)
+
+
+def _overlaps(observation: Observation, span_s: tuple[float, float]) -> bool:
+    return observation.last_seen_s >= span_s[0] and observation.first_seen_s < span_s[1]

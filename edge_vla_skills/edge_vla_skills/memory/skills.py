@@ -92,11 +92,11 @@ def ask_memory(context: SkillContext, arguments: MemoryQuestion) -> Reply:
 
     Examples are "have you seen a fox?", "show me" and "what failed today?".
     """
-    writer = context.shared(MemoryWriter)
-    question = queries.parse_question(arguments.question, writer.topic(context.conversation_id))
+    writer, search = context.shared(MemoryWriter), _search(context)
+    question = search.read_question(arguments.question, writer.topic(context.conversation_id))
     if question.thing:
         writer.set_topic(context.conversation_id, question.thing)
-    return _search(context).answer(question)
+    return search.answer(question)
 
 
 class PutBackArguments(Arguments):

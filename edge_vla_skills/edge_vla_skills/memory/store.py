@@ -16,11 +16,12 @@ from edge_vla_common.errors import InputError
 from edge_vla_skills.memory.database import Database
 from edge_vla_skills.memory.observations import Observations
 from edge_vla_skills.memory.operations import Filter, Operations
-from edge_vla_skills.memory.phrases import PRONOUNS
 
 FORGOTTEN_UNTIL = "forgotten_until_s"
 """The setting that holds the time up to which entries were erased. Older records stay out."""
 
+# Most stored instructions hold one of these words, so none may select what is deleted.
+_NO_NAMES = ("the", "an", "my", "it", "that", "this", "that one", "them", "one")
 _GAP_SETTING = "gap_until_s"  # The setting for the end of the latest gap.
 _FORMER_PREFIX = "former-"  # Names the backup files that `replace_memory` makes.
 _TRIM_TARGET_FRACTION = 0.9  # Trim to this fraction of the size cap, so that trimming is rare.
@@ -245,7 +246,7 @@ def replace_memory(path: Path, source: Path) -> Path | None:
 def _name_pattern(name: str) -> re.Pattern[str]:
     """A pattern for a thing's name. Matches are deleted, so common words must not match."""
     name = re.sub(r"^(the|an?|my)\s+", "", " ".join(name.split()), flags=re.IGNORECASE)
-    if name.lower() in ("the", "an", "my", *PRONOUNS):
+    if name.lower() in _NO_NAMES:
         raise InputError(f"'{name}' names no thing. Say what to forget, as in 'the tea box'.")
     if name in ("a", "A", "i", "I"):  # Match the letter card, not the article or pronoun.
         return re.compile(rf'(?i:\b(?:the|letter|card) |"){name.upper()}\b|\b{name.upper()}\W*$')

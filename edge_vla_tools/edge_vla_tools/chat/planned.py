@@ -10,13 +10,11 @@ from dataclasses import dataclass, field, replace
 
 from edge_vla_agent.skills import Effect
 from edge_vla_agent.skills.registry import unknown_skill
-from edge_vla_agent.wording import read_yes_or_no
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
-from edge_vla_reasoning.interpreters.request_kind import classify
-from edge_vla_skills.memory.phrases import read_question as read_memory_question
+from edge_vla_reasoning.interpreters.request_kind import classify, read_request
 from edge_vla_tools.chat import prompts
 from edge_vla_tools.chat.critic import RUN_PROGRAM, Critic, check_schemas, effects_of, moves_of
 from edge_vla_tools.chat.planner_model import PlannerModel
@@ -75,7 +73,7 @@ class PlannedConversation:
             self._question_conversation_id,
             "",
         )
-        agrees = read_yes_or_no(turn.request)
+        agrees = read_request(turn.request).agrees
         if pending_calls and agrees is False and not question_conversation_id:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done.")
         request_kind = classify(turn.request)
@@ -225,7 +223,7 @@ def _mismatches(calls: Sequence[PlannedCall], situation: Situation) -> list[str]
         return ["The request asks for a move, and no call makes one."]
     if [call.skill for call in calls] == ["ask_memory"] and "answer" in situation.skills:
         question = calls[0].arguments["question"]
-        if read_memory_question(question) is None and classify(question).is_question:
+        if read_request(question).memory_query is None and classify(question).is_question:
             return ["ask_memory is for the past. For the table as it is, call answer."]
     return []
 

@@ -5,14 +5,15 @@ import importlib
 import io
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from edge_vla_agent.client import Client
 from edge_vla_agent.skills import CallResult, SkillDescription
 from edge_vla_common.types.result import Outcome
-from edge_vla_tools.chat.terminal import HELP, Conversation, Terminal, read_requests
+from edge_vla_tools.chat.listening import Listener
+from edge_vla_tools.chat.terminal import HELP, Conversation, Said, Terminal, read_requests
 from edge_vla_tools.connection import connect
 from edge_vla_tools.output import FAILED, SUCCEEDED, exit_status, note, worst_status
 from edge_vla_tools.signals import handling_stop_signals
@@ -48,12 +49,18 @@ class _ClientStack:
         self.must_exit |= signal_number != signal.SIGINT
 
 
-def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_json: bool) -> int:
+def chat(
+    conversation: Conversation,
+    namespace: str,
+    pictures: Path | None,
+    as_json: bool,
+    speech: Iterable[tuple[Said, float]] | None = None,
+) -> int:
     """Serve requests until the input ends, and return the exit status.
 
-    The status is 0 for an interactive session, and the worst request's status for piped input.
+    The status is 0 for an interactive or spoken session, and the worst request's for piped input.
     """
-    is_interactive, status = sys.stdin.isatty(), SUCCEEDED
+    is_interactive, status = sys.stdin.isatty() or speech is not None, SUCCEEDED
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="surrogateescape")  # Invalid UTF-8 fails only one request.
     with connect(namespace) as client:
@@ -70,11 +77,22 @@ def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_j
                 importlib.import_module("readline")  # Adds line editing and history to `input`.
             signal.signal(signal.SIGTERM, exit_session)
             note(HELP)
-        for request in read_requests(is_interactive=is_interactive):
-            stack.is_interrupted = False
-            response = terminal.serve(request)
+        requests: Iterable[Said] = map(Said, read_requests(is_interactive=is_interactive))
+        if speech is not None:
+            note('Listening. Say or type "stop" to stop the arm.')
+            requests = Listener(stack).requests(speech, _typed_lines())
+        for said in requests:
+            response = terminal.serve(said.text, said.doubt)
             status = worst_status(status, exit_status(response.outcome, response.code))
             was_cancelled = stack.is_interrupted or response.outcome is Outcome.CANCELLED
             if stack.must_exit or (was_cancelled and not is_interactive):
                 return FAILED  # The remaining piped requests assume that this one was completed.
+            stack.is_interrupted = False
     return SUCCEEDED if is_interactive else status
+
+
+def _typed_lines() -> Iterator[str]:
+    """Standard input, unbuffered: a thread that waits in its buffer would abort Python's exit."""
+    with io.FileIO(sys.stdin.fileno(), closefd=False) as keyboard:
+        for line in keyboard:
+            yield line.decode(errors="surrogateescape")

@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.privacy import make_private, make_private_folder
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.result import Outcome
-from edge_vla_tools.chat.direct import as_skill_name
+from edge_vla_reasoning.interpreters.request_kind import classify, read_request
 from edge_vla_tools.chat.turn import Response, Stack, Turn
 from edge_vla_tools.output import note, outcome_line, replace_images, show
 
@@ -25,6 +26,19 @@ HELP = (
     "the chat. Ctrl-C cancels what is running."
 )
 _QUIT_COMMANDS = ("/quit", "/exit", "quit", "exit")
+_CONFIRMATION_LIFETIME_S = 60.0
+
+
+@dataclass(frozen=True)
+class Said:
+    """A request. ``doubt`` is why a transcript must be confirmed before it can move anything."""
+
+    text: str
+    doubt: str = ""
+
+
+def is_quit(text: str) -> bool:
+    return text.lower().rstrip(".!") in _QUIT_COMMANDS
 
 
 class Conversation(Protocol):
@@ -48,7 +62,7 @@ def read_requests(*, is_interactive: bool) -> Iterator[str]:
             if is_interactive:
                 return
             raise
-        if line.lower() in _QUIT_COMMANDS:
+        if is_quit(line):
             return
         if line:
             yield line
@@ -62,10 +76,14 @@ class Terminal:
     conversation: Conversation
     pictures: Path | None  # Where images are saved. None for a new temporary folder.
     as_json: bool
+    _unconfirmed: str = ""  # A doubtful transcript that waits for a yes.
+    _unconfirmed_until_s: float = 0.0
 
-    def serve(self, request: str) -> Response:
+    def serve(self, request: str, doubt: str = "") -> Response:
+        """Serve a request. With a ``doubt`` about its transcript, first ask whether it is right."""
         turn = Turn(request, self.stack, note)
         try:
+            self._settle_doubt(turn, doubt)
             response = self._respond(turn)
         except EdgeVlaError as error:
             response = Response.of_error(error)
@@ -75,11 +93,27 @@ class Terminal:
         self._print(turn, response)
         return response
 
+    def _settle_doubt(self, turn: Turn, doubt: str) -> None:
+        """Raise a question about a doubtful request. After a yes, put that request in the turn."""
+        unconfirmed, self._unconfirmed = self._unconfirmed, ""
+        agrees = read_request(turn.request).agrees if unconfirmed else None
+        if agrees is False or (agrees and time.monotonic() > self._unconfirmed_until_s):
+            raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "Nothing was done. Say it again.")
+        if agrees:
+            turn.request = unconfirmed
+        if doubt and not classify(turn.request).is_question:
+            self._unconfirmed = turn.request
+            self._unconfirmed_until_s = time.monotonic() + _CONFIRMATION_LIFETIME_S
+            raise EdgeVlaError(
+                ErrorCode.NEEDS_CONFIRMATION,
+                f'Did you say "{turn.request}"? I am not sure, because {doubt}. Say yes or no.',
+            )
+
     def _respond(self, turn: Turn) -> Response:
         request = turn.request
         if request.lower() in ("/help", "help", "?"):
             return _answer(HELP)
-        if as_skill_name(request) in ("stop", "halt"):  # A stop never waits for a model.
+        if read_request(request).is_stop:  # A stop never waits for a model.
             self.conversation.drop_plan()
             return Response.of_call(turn.run("stop", {}, ""), changes_things=True)
         if not request.startswith("/"):

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from edge_vla_tools.speech.installation import DEFAULT_MODEL, DOWNLOAD_MB, LANGUAGES
+
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -59,6 +61,18 @@ def check_scene(arguments: argparse.Namespace) -> None:
         load_scene(arguments.scene)
 
 
+def add_speech_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--speech-model",
+        metavar="MODEL",
+        default=DEFAULT_MODEL,
+        help=f"{', '.join(DOWNLOAD_MB)}, or a Whisper's folder (default: {DEFAULT_MODEL})",
+    )
+    parser.add_argument(
+        "--language", choices=LANGUAGES, help="the spoken language (default: detect it)"
+    )
+
+
 def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", default="", help="the stack's ROS namespace")
 
@@ -78,7 +92,7 @@ def add_json_argument(parser: argparse.ArgumentParser, each: str = "instruction"
 
 
 def add_path(
-    parser: argparse.ArgumentParser, usage: str, help_text: str, default: str | None = None
+    parser: argparse._ActionsContainer, usage: str, help_text: str, default: str | None = None
 ) -> None:
     """Add an option that takes a path. ``usage`` is its name and placeholder: ``--out DIR``."""
     option, metavar = usage.split()

@@ -21,7 +21,9 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_reasoning.interpreters.request_kind import read_request
 from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_skills.memory import MemoryStore
 from edge_vla_skills.memory.intake import Intake
@@ -30,7 +32,6 @@ from edge_vla_skills.memory.queries import (
     MemorySearch,
     forget_older,
     history,
-    parse_question,
     read_picture,
     status,
 )
@@ -47,6 +48,9 @@ class LocalModels:
 
     def __init__(self, reasoner: Callable[[], Reasoner]) -> None:
         self._reasoner = reasoner
+
+    def read(self, words: str, cancel: CancelToken) -> Request:
+        return read_request(words)  # Without the reasoner, since most questions need no model.
 
     def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
         return self._reasoner().query(QueryKind.DESCRIBE, "", scene, cancel)
@@ -129,7 +133,7 @@ def _run_action(
     if action == "status":
         return status(store)
     if action == "ask":
-        return search.answer(parse_question(words or ""))
+        return search.answer(search.read_question(words or ""))
     if action == "search":
         return search.recall(words or _read_picture(arguments.picture), arguments.limit)
     if action == "history":

@@ -13,7 +13,7 @@ from pathlib import Path
 from edge_vla_common.errors import InputError
 from edge_vla_common.ros.names import RECORDS_VARIABLE, STATE_VARIABLE
 from edge_vla_launcher.builds import Build
-from edge_vla_launcher.environments import PYTHON310
+from edge_vla_launcher.environments import EXTRAS, PYTHON310
 from edge_vla_launcher.home import digest
 from edge_vla_launcher.jobs import Job, Tally, run_jobs
 from edge_vla_launcher.runtime import Runtime
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def needs(arguments: argparse.Namespace) -> Needs:
     runs_nodes = not arguments.quick and not {"packages", "system"}.isdisjoint(stages_of(arguments))
-    return Needs(gazebo=runs_nodes, model=runs_nodes)
+    return Needs(gazebo=runs_nodes, model=runs_nodes, extras=EXTRAS if runs_nodes else ())
 
 
 def stages_of(arguments: argparse.Namespace) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.interpreter import WordMeaning
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene_query import SceneQuery
 from edge_vla_common.types.task import Command, Hints, Outcome, TaskSpec
 from edge_vla_reasoning.interpreters.grammar.clauses import VERBS, nothing_to_do, refuse_unsupported
@@ -18,6 +19,7 @@ from edge_vla_reasoning.interpreters.grammar.parser import (
 )
 from edge_vla_reasoning.interpreters.grammar.phrases import is_adverb
 from edge_vla_reasoning.interpreters.grammar.queries import QueryReader
+from edge_vla_reasoning.interpreters.grammar.requests import read_request
 from edge_vla_reasoning.interpreters.grammar.tokens import (
     LANGUAGES,
     Tag,
@@ -65,6 +67,9 @@ class GrammarInterpreter:
 
     def read_yes_or_no(self, words: str) -> bool | None:
         return read_yes_or_no(words)
+
+    def read_request(self, words: str) -> Request:
+        return read_request(words)
 
     def read_query(
         self, kind: QueryKind, words: str, is_known_noun: Callable[[str], bool]

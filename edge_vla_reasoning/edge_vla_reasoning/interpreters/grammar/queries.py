@@ -12,6 +12,7 @@ from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
 from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
 from edge_vla_reasoning.interpreters.grammar.parser import parse_answer
+from edge_vla_reasoning.interpreters.grammar.requests import is_polite_order
 from edge_vla_reasoning.interpreters.grammar.tokens import (
     LANGUAGES,
     Tag,
@@ -115,7 +116,8 @@ _ANYTHING = re.compile(r"^(?:anything|something)(?: else)?\b", re.IGNORECASE)
 def split_question(words: str) -> QuestionParts | None:
     """Split a question into unparsed parts by the first pattern that fits, or return None."""
     plain = _CONTRACTION.sub(r"\1 is", " ".join(words.split())).rstrip("?!. ")
-    plain = _LEADING_FILLER.sub("", plain, count=1)
+    if is_polite_order(plain := _LEADING_FILLER.sub("", plain, count=1)):
+        return None
     core_text = _TRAILING_FILLER.sub("", plain)
     for asks, pattern in _PATTERNS:
         if match := pattern.fullmatch(core_text):

@@ -21,7 +21,8 @@ ENTRY_POINT_GROUP = "edge_vla.commands"
 
 
 class Needs(NamedTuple):
-    """The optional downloads that a command uses: Gazebo, and the weights of its ``--model``."""
+    """The optional downloads that a command uses: Gazebo, its ``--model``, and extra wheels."""
 
     gazebo: bool = False
     model: bool = False
+    extras: tuple[str, ...] = ()  # Each is pinned in requirements/NAME.pip.txt.

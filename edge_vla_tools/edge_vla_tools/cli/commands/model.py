@@ -6,7 +6,9 @@ import shutil
 from typing import TYPE_CHECKING, NoReturn
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_tools.cli.commands import Needs
 from edge_vla_tools.output import note, show
+from edge_vla_tools.speech import installation as speech
 
 if TYPE_CHECKING:
     from edge_vla_reasoning.backends.profile import ModelProfile
@@ -24,11 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     serve.add_argument("--dry-run", action="store_true", help="print the commands and run none")
 
 
+def needs(arguments: argparse.Namespace) -> Needs:
+    pulls_speech = arguments.action == "pull" and arguments.profile in speech.DOWNLOAD_MB
+    return Needs(extras=("speech",) if pulls_speech else ())
+
+
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_reasoning.backends.profile import load_model_profile, profile_names
 
     if arguments.action == "list":
         _list([load_model_profile(name) for name in profile_names()])
+    elif arguments.action == "pull" and arguments.profile in speech.DOWNLOAD_MB:
+        show(str(speech.fetch_weights(arguments.profile)))
     elif arguments.action == "pull":
         _pull(load_model_profile(arguments.profile))
     else:
@@ -44,6 +53,9 @@ def _list(profiles: "list[ModelProfile]") -> None:
         is_remote = each.server and not each.weights
         pulled = "-" if is_remote else "yes" if local_weights(each) else "no"
         rows.append((each.name, pulled, each.license, each.description))
+    for name, size_mb in speech.DOWNLOAD_MB.items():
+        pulled = "yes" if speech.cached_weights(name) else "no"
+        rows.append((name, pulled, "Apache-2.0", f"Speech to text, {size_mb} MB: --speech-model."))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         show("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,50 +1,14 @@
-"""Uses regular expressions to parse English questions about the past, and "put it back" requests.
+"""Reads English questions about the past, and orders such as "put it back", for the memory.
 
-A pattern must match the whole sentence. Any other sentence is left to other parsers.
+A pattern must match the whole sentence.
 """
 
 import re
-from dataclasses import dataclass
-from datetime import datetime, time, timedelta
-from enum import Enum
-from math import inf
-from typing import Any
 
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS
+from edge_vla_common.types.request import MemoryQuery, Period, PutBack, Recalls
 
-
-class QuestionKind(Enum):
-    """What is asked. ``SIGHTING``: where and when one object was seen. ``THINGS``: all seen."""
-
-    SIGHTING = "sighting"
-    EARLIER_PLACE = "earlier place"
-    THINGS = "things"
-    OPERATIONS = "operations"
-    LAST_OPERATION = "last operation"
-    STATUS = "status"
-
-
-@dataclass(frozen=True)
-class Question:
-    """A parsed question.
-
-    Attributes:
-        thing: The description of the object asked about. Empty for a pronoun such as "it".
-        outcomes: Limits the question to goals and skill calls with these outcomes. Empty for all.
-        since_s, until_s: The period, in seconds since the Unix epoch.
-        period: The user's words for that period, such as "today".
-    """
-
-    kind: QuestionKind
-    thing: str = ""
-    outcomes: tuple[str, ...] = ()
-    since_s: float = 0.0
-    until_s: float = inf
-    period: str = ""
-
-
-PRONOUNS = ("it", "that", "this", "that one", "them", "one")
-
+_PRONOUNS = ("it", "that", "this", "that one", "them", "one", "one of them")
 _UNSUCCESSFUL_OUTCOMES = ("failed", "refused", "cancelled")
 # Polite or filler words at either end of a sentence. They are removed before matching.
 _COURTESY = re.compile(
@@ -62,7 +26,14 @@ _PERIOD = re.compile(
     r"(?P<unit>minute|hour|day|week)s?|so far|recently|lately|earlier|yet|at all)$",
     re.IGNORECASE,
 )
-_HOURS_OF_DAY_PART = {"morning": (0, 12), "afternoon": (12, 18), "evening": (18, 24)}
+_HOURS_OF_UNIT = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 168}
+_HOURS_OF_DAY = {
+    "yesterday": (-24, 0),
+    "today": (0, 24),
+    "morning": (0, 12),
+    "afternoon": (12, 18),
+    "evening": (18, 24),
+}
 # Fragments for the patterns below. The group ``thing`` captures the object's description.
 _THING = r"(?P<thing>.+?)"
 _YOU = r"(?:(?:did|have) you|you(?: have|'ve)?)"
@@ -76,40 +47,40 @@ _WHICH_WAS = rf"{_WHICH}(?: (?:has|have|was|were|got|did))?(?: been)?"
 _FAILED = r"(?:fail(?:ed)?|(?:went|go|gone) wrong|(?:not|didn't) work)"
 _LIST_PREFIX = r"(?:(?:show(?: me)?|list|what (?:are|were)|were there) )?(?:(?:the|your|any|all) )*"
 # Patterns by (question kind, outcomes asked about). They are tried in order; the first match wins.
-_PAST_QUESTIONS: dict[tuple[QuestionKind, tuple[str, ...]], tuple[str, ...]] = {
-    (QuestionKind.OPERATIONS, _UNSUCCESSFUL_OUTCOMES): (
+_PAST_QUESTIONS: dict[tuple[Recalls, tuple[str, ...]], tuple[str, ...]] = {
+    (Recalls.OPERATIONS, _UNSUCCESSFUL_OUTCOMES): (
         rf"{_WHICH_WAS} {_FAILED}",
         rf"{_LIST_PREFIX}(?:failures|errors|failed {_TASK_NOUN})",
     ),
-    (QuestionKind.OPERATIONS, ("refused",)): (rf"{_WHICH_WAS} (?:you )?refused?",),
-    (QuestionKind.OPERATIONS, ("cancelled",)): (rf"{_WHICH_WAS} (?:cancell?ed|stopped)",),
-    (QuestionKind.OPERATIONS, ("done",)): (
+    (Recalls.OPERATIONS, ("refused",)): (rf"{_WHICH_WAS} (?:you )?refused?",),
+    (Recalls.OPERATIONS, ("cancelled",)): (rf"{_WHICH_WAS} (?:cancell?ed|stopped)",),
+    (Recalls.OPERATIONS, ("done",)): (
         rf"{_WHICH_WAS} (?:succeed(?:ed)?|work(?:ed)?|(?:went|go) well)",
     ),
-    (QuestionKind.LAST_OPERATION, _UNSUCCESSFUL_OUTCOMES): (
+    (Recalls.LAST_OPERATION, _UNSUCCESSFUL_OUTCOMES): (
         rf"why (?:did|has) (?:it|that|you|the last {_TASK_NOUN}) {_FAILED}",
         r"what was the last (?:failure|error)|what failed last",
     ),
-    (QuestionKind.LAST_OPERATION, ()): (
+    (Recalls.LAST_OPERATION, ()): (
         r"what did you (?:just do|do last|last do)",
         rf"what was (?:the|your) last {_TASK_NOUN}(?: you did)?",
     ),
-    (QuestionKind.OPERATIONS, ()): (
+    (Recalls.OPERATIONS, ()): (
         rf"{_WHICH} {_YOU} (?:do|did|done|run|been doing)",
         rf"what(?: has)? happened|{_LIST_PREFIX}history",
     ),
-    (QuestionKind.THINGS, ()): (
+    (Recalls.THINGS, ()): (
         r"(?:what|which)(?: things| objects)? (?:did you see|have you (?:ever )?seen)",
         r"what do you remember",
     ),
-    (QuestionKind.STATUS, ()): (
+    (Recalls.STATUS, ()): (
         r"how (?:much do you remember|(?:big|large|full) is your memory)|memory status",
     ),
-    (QuestionKind.EARLIER_PLACE, ()): (
+    (Recalls.EARLIER_PLACE, ()): (
         rf"where was {_THING} (?:before(?: that| you moved it)?|previously)",
         rf"where did {_THING} (?:come from|use to be)",
     ),
-    (QuestionKind.SIGHTING, ()): (
+    (Recalls.SIGHTING, ()): (
         rf"(?:show me )?(?:(?:where|when|if|and) )*{_DID_YOU_SEE} {_THING}{_LAST_TIME_SUFFIX}",
         rf"(?:where|when) was the last (?:time|place) (?:that )?you saw {_THING}",
         rf"when (?:was|were) {_THING}(?: last)? (?:seen|on the table|here){_LAST_TIME_SUFFIX}",
@@ -122,7 +93,7 @@ _PAST_QUESTIONS: dict[tuple[QuestionKind, tuple[str, ...]], tuple[str, ...]] = {
         rf"show(?: it to)? me(?: it| that| (?:a|the) (?:picture|photo|crop)(?: of {_THING})?)?",
     ),
 }
-# "Where is X" can also ask about the present scene, so `is_memory_question` rejects it.
+# "Where is X" can also ask about the present scene, so it sets ``may_mean_now``.
 _WHERE_IS = rf"(?:where(?: is| are|'s)|show me|find) {_THING}"
 _EVERYTHING = ("everything", "them", "them all", "it all", "all", "all of them", "all of it")
 _WHERE_IT_WAS = (
@@ -146,46 +117,34 @@ _UNDO = (
 # condition, a destination or a distance. "Move the cube 5 cm back" is not a put-back request.
 _NOT_IN_A_NAME = re.compile(
     r"[,;.]|\b(?:and|then|but|if|unless|not|never|don't|except|after|before|when|back|to|onto|into"
-    r"|no|none|nothing|neither|nor|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
-    r"|(?:\b(?:further|farther|more|slightly|bit|little|way|inch(?:es)?)"
+    r"|(?:an)?other|no|none|nothing|neither|nor"
+    r"|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
+    r"|(?:\b(?:further|farther|more|slightly|bit|little|touch|tad|way|inch(?:es)?)"
     r"|(?<![a-z])[cm]m|met[re]+s?)$",
     re.IGNORECASE,
 )
 
 
-def read_question(text: str, now: datetime | None = None) -> Question | None:
-    """Parse a question that is addressed to the memory. ``now`` is the local time."""
-    return _parse(text, now or datetime.now(), accept_where_is=True)
+def read_memory_query(text: str) -> MemoryQuery | None:
+    sentence, period = _normalise(text), None
+    if period_match := _PERIOD.search(sentence):
+        sentence, period = sentence[: period_match.start()], _period(period_match)
+    forms = [*_PAST_QUESTIONS.items(), ((Recalls.SIGHTING, ()), (_WHERE_IS,))]
+    for (recalls, outcomes), patterns in forms:
+        if (thing := _match_thing(sentence, *patterns)) is not None:
+            thing = "" if thing.lower() in _PRONOUNS else thing
+            return MemoryQuery(recalls, thing, outcomes, period, _WHERE_IS in patterns)
+    return None
 
 
-def is_memory_question(text: str) -> bool:
-    """Whether a question is clearly about the past, and not about the present scene."""
-    return _parse(text, datetime.now(), accept_where_is=False) is not None
-
-
-def put_back_arguments(text: str) -> dict[str, Any] | None:
-    """The arguments for the skill ``put_back``, or None if the text asks for anything else."""
+def read_put_back(text: str) -> PutBack | None:
     sentence = _normalise(text)
     thing = _match_thing(sentence, *_PUTTING_BACK)
     if _match_thing(sentence, _UNDO) is not None or (thing and thing.lower() in _EVERYTHING):
-        return {"everything": True}
+        return PutBack(everything=True)
     if thing is None or _NOT_IN_A_NAME.search(thing):
         return None
-    return {} if thing.lower() in PRONOUNS else {"thing": thing}
-
-
-def _parse(text: str, now: datetime, *, accept_where_is: bool) -> Question | None:
-    sentence, span, period = _normalise(text), (0.0, inf), ""
-    if period_match := _PERIOD.search(sentence):
-        sentence, span = sentence[: period_match.start()], _span(period_match, now)
-        period = period_match[0].strip().lower() if span[0] else ""
-    for (kind, outcomes), patterns in _PAST_QUESTIONS.items():
-        present_patterns = [_WHERE_IS] if accept_where_is and kind is QuestionKind.SIGHTING else []
-        if (thing := _match_thing(sentence, *patterns, *present_patterns)) is not None:
-            return Question(
-                kind, "" if thing.lower() in PRONOUNS else thing, outcomes, *span, period
-            )
-    return None
+    return PutBack(None if thing.lower() in _PRONOUNS else thing)
 
 
 def _match_thing(sentence: str, *patterns: str) -> str | None:
@@ -204,17 +163,13 @@ def _normalise(text: str) -> str:
     return _COURTESY.sub("", sentence)
 
 
-def _span(period: re.Match[str], now: datetime) -> tuple[float, float]:
-    """The start and the end of a match of `_PERIOD`, in seconds since the Unix epoch."""
-    midnight = datetime.combine(now.date(), time(), now.tzinfo)
-    day, part, count, unit = ((each or "").lower() for each in period.groups())
+def _period(match: re.Match[str]) -> Period | None:
+    """The meaning of a match of `_PERIOD`, or None for words such as "so far"."""
+    words = match[0].strip().lower()
+    day, part, count, unit = ((each or "").lower() for each in match.groups())
     if unit:
         number = int(count) if count.isdigit() else _NUMBER_WORDS.get(count, 1)
-        return (now - timedelta(**{f"{unit}s": number})).timestamp(), inf
+        return Period(words, "now", -number * _HOURS_OF_UNIT[unit])
     if part == "week":
-        return (midnight - timedelta(days=now.weekday())).timestamp(), inf
-    if not (day or part):
-        return 0.0, inf
-    start, end = _HOURS_OF_DAY_PART.get(part, (-24, 0) if day == "yesterday" else (0, 24))
-    since, until = (midnight + timedelta(hours=each) for each in (start, end))
-    return since.timestamp(), until.timestamp()
+        return Period(words, "monday", 0)
+    return Period(words, "midnight", *_HOURS_OF_DAY[day or part]) if day or part else None

@@ -1,10 +1,11 @@
-"""Parsing questions about the past, and requests to put things back."""
+"""Reading what is neither a task nor a question about the scene, and telling the kinds apart."""
 
 from datetime import datetime, timedelta
 
 import pytest
 
-from edge_vla_skills.memory import phrases
+from edge_vla_common.types.request import PutBack, Request
+from edge_vla_reasoning.interpreters.request_kind import classify, read_request
 
 
 @pytest.mark.parametrize(
@@ -26,9 +27,10 @@ from edge_vla_skills.memory import phrases
     ],
 )
 def test_questions_about_the_past(text, kind, thing):
-    question = phrases.read_question(text)
-    assert (question.kind.value, question.thing) == (kind, thing)
-    assert phrases.is_memory_question(text)
+    request = read_request(text)
+    question = request.memory_query
+    assert (question.recalls.value, question.thing, question.may_mean_now) == (kind, thing, False)
+    assert Request.from_json(request.to_json()) == request
 
 
 @pytest.mark.parametrize(
@@ -44,18 +46,20 @@ def test_questions_about_the_past(text, kind, thing):
     ids=lambda text: text[:20],
 )
 def test_questions_about_the_present_are_not_memory_questions(text):
-    assert not phrases.is_memory_question(text)
+    question = read_request(text).memory_query
+    assert question is None or question.may_mean_now
 
 
 def test_periods_are_local_days():
     now = datetime(2030, 3, 6, 9, 30)
     midnight = datetime(2030, 3, 6)
-    yesterday = phrases.read_question("what failed yesterday?", now)
-    assert yesterday.since_s == (midnight - timedelta(days=1)).timestamp()
-    assert yesterday.until_s == midnight.timestamp()
-    assert (
-        phrases.read_question("what failed in the last hour", now).since_s == now.timestamp() - 3600
-    )
+
+    def span_s(period):
+        return read_request(f"what failed {period}?").memory_query.period.span_s(now)
+
+    assert span_s("yesterday") == ((midnight - timedelta(days=1)).timestamp(), midnight.timestamp())
+    assert span_s("in the last hour")[0] == now.timestamp() - 3600
+    assert span_s("this week")[0] == datetime(2030, 3, 4).timestamp()
 
 
 @pytest.mark.parametrize(
@@ -78,8 +82,42 @@ def test_periods_are_local_days():
         ("move the cube 5 cm back", None),
         ("move the cube back", {"thing": "the cube"}),
         ("put the cube in the bin and put it back", None),
+        ("put one of them back", {}),
+        ("put another one back", None),
+        ("take one of them back out", None),
         ("put it back if it is red", None),
     ],
 )
 def test_requests_to_put_back(text, arguments):
-    assert phrases.put_back_arguments(text) == arguments
+    assert read_request(text).put_back == (None if arguments is None else PutBack(**arguments))
+
+
+@pytest.mark.parametrize(
+    "text", ["Stop.", "No, stop, stop!", "please stop the arm", "¡Para!", "Stopp!", "Arrête-toi !"]
+)
+def test_a_stop_is_known_in_every_language(text):
+    assert read_request(text).is_stop
+
+
+@pytest.mark.parametrize("text", ["point at the stop sign", "don't stop", "no", "please", ""])
+def test_other_words_are_no_stop(text):
+    assert not read_request(text).is_stop
+
+
+@pytest.mark.parametrize(
+    ("text", "is_question"),
+    [
+        ("could you put the ball in the tray?", False),
+        ("can I have two nuts in the tray?", False),
+        ("Is it possible to stack the cubes?", False),
+        ("why don't you tidy up?", False),
+        ("tray C needs two nuts", False),
+        ("could you count the cubes?", True),
+        ("is the ball in the tray?", True),
+        ("is the ball in the tray", True),
+        ("¿Dónde está la pelota", True),
+        ("球在哪里\uff1f", True),
+    ],
+)
+def test_questions_are_told_from_orders(text, is_question):
+    assert classify(text).is_question == is_question

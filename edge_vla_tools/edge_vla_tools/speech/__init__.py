@@ -1,0 +1,1 @@
+"""Offline speech input, an extra whose libraries and weights are fetched on first use."""
