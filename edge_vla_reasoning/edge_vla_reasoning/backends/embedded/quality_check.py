@@ -11,11 +11,14 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.vocabulary import LOGO
+from edge_vla_reasoning.grounding.appearance import is_plain
 from edge_vla_reasoning.grounding.look_alikes import without_form
 from edge_vla_reasoning.grounding.qualities import is_invisible
-from edge_vla_reasoning.wordlists import singulars
+from edge_vla_reasoning.wordlists import is_broad, singulars
 
-_MIN_GAIN = 1.6  # From this gain on, the quality is there.
+# From these gains on, the quality is there. A plain surface suits any material a little, and a word
+# for a class ("sea animal") says no more than the picture's own name does.
+_MIN_GAIN, _MIN_PLAIN_GAIN, _MIN_CLASS_GAIN = 0.8, 1.6, 0.0
 _ABSENT_GAIN = -0.5  # Below this gain, it is not.
 
 
@@ -43,4 +46,6 @@ def judge_quality(
     suffix = f" {LOGO}" if reader.category(entity) == LOGO and LOGO not in name else ""
     (picture,) = reader.vectors([entity])
     gain = reader.scorer.lead(name + suffix, f"ordinary {rest}{suffix}", picture)
-    return (None if _ABSENT_GAIN <= gain < _MIN_GAIN else gain > 0), gain
+    enough = _MIN_CLASS_GAIN if entity.is_flat and is_broad(rest) else _MIN_GAIN
+    enough = _MIN_PLAIN_GAIN if is_plain(entity) else enough
+    return (None if _ABSENT_GAIN <= gain < enough else gain >= 0), gain
