@@ -383,3 +383,27 @@ def test_a_late_question_does_not_hide_a_step_that_failed(rig):
 def test_only_the_last_pointing_is_reported_as_present(rig):
     rig.steps = (step(Task.POINT), replace(step(Task.POINT, BALL), object_name="ball"))
     assert rig.execute().message == 'I pointed at "cube". I am pointing at "ball".'
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_an_interchangeable_object_that_cannot_be_grasped_is_replaced(rig, dry_run):
+    rig.steps = (replace(step(), fallback_id="another"),)
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.NOT_GRASPABLE]
+    rig.before["ground"] = [None, lambda: setattr(rig, "steps", (step(object_id=BALL),))]
+    result = rig.execute(dry_run=dry_run)
+    assert (result.code, moves_of(result)) == (ErrorCode.OK, [(BALL, "on")])
+    assert "I took another one." in result.message
+
+
+@pytest.mark.parametrize("code", [ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM])
+def test_with_no_substitute_or_no_room_the_first_error_stands(rig, code):
+    rig.steps = (replace(step(), fallback_id="another"),)
+    rig.before[MotionPrimitive.PICK] = [code]
+    rig.before["ground"] = [None, ErrorCode.NOT_FOUND if code is ErrorCode.NOT_GRASPABLE else None]
+    assert (rig.execute().code, rig.skills) == (code, [])
+
+
+def test_a_protected_object_is_not_lifted_to_uncover_another(rig):
+    cover(rig, 4, CUBE)
+    rig.steps = (replace(step(), protected_ids=(4,)),)
+    assert (rig.execute().code, rig.skills) == (ErrorCode.PROHIBITED, [])

@@ -1,20 +1,22 @@
-"""Stores what links one goal to the next: open questions, "it", and unfinished instructions."""
+"""Stores what links one goal to the next: open questions, the last instruction, its progress."""
 
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import dist
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import RESUME_PREFIX
-from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.grounding.consent import NO_CONSENT, Consent
 from edge_vla_reasoning.grounding.progress import Progress
-from edge_vla_reasoning.grounding.references import PendingQuestion
+from edge_vla_reasoning.grounding.references import SlotQuestion
+from edge_vla_reasoning.task_planning.instructions import Context
 
 MAX_CONVERSATIONS = 64
-_MAX_RESUME_IDS = 256
+_MAX_RESUME_IDS = 512
 _MAX_SHIFT_M = 0.03  # How far an entity may move between a question and its confirmation.
 
 
@@ -22,9 +24,8 @@ _MAX_SHIFT_M = 0.03  # How far an entity may move between a question and its con
 class DialogueState:
     """The state of one conversation between two goals."""
 
-    question: PendingQuestion | None = None  # The question that awaits a reply.
-    it_id: int = NO_ENTITY  # The entity that was last moved or mentioned, which "it" refers to.
-    it_name: str = ""  # What that entity was called.
+    question: "SlotQuestion | Confirmation | None" = None  # The question that awaits a reply.
+    context: Context = field(default_factory=Context)
     consent: Consent = NO_CONSENT  # What the user agreed to before `question` was asked.
 
 
@@ -33,13 +34,14 @@ class Turn:
     """The inputs of one call of the task planner, apart from the scene."""
 
     words: str
-    state: DialogueState = DialogueState()
+    state: DialogueState = field(default_factory=DialogueState)
     progress: Progress | None = None  # Set if the instruction is under way.
     consent: Consent = NO_CONSENT
+    task: TaskSpec | None = None  # The words as read. A model might not read them the same again.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Confirmation(PendingQuestion):
+class Confirmation:
     """A yes-or-no question. After a yes, ``turn`` is planned, with the new consent included."""
 
     turn: Turn

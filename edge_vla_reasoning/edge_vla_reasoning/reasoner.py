@@ -18,18 +18,21 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Plan, Step, check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.request import Request
-from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Picture, Scene
 from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
 from edge_vla_reasoning.grounding.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.consent import ConfirmationError, Consent
 from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.look_alikes import LookAlike, with_names_seen
+from edge_vla_reasoning.grounding.progress import Progress
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
 from edge_vla_reasoning.interpreters.request_kind import read_request
-from edge_vla_reasoning.refusals import not_understood, unsupported
-from edge_vla_reasoning.task_planning.planner import TaskPlanner, validate_plan
+from edge_vla_reasoning.refusals import unsupported
+from edge_vla_reasoning.task_planning.instructions import Context, InstructionStart
+from edge_vla_reasoning.task_planning.planner import TaskPlanner
+from edge_vla_reasoning.task_planning.replies import after_reply, options_named
 
 MAX_PICTURES = 32
 MAX_CHARACTERS = 20_000
@@ -91,15 +94,9 @@ class Reasoner(ABC):
             turn, conversation_id = self._conversations.find_progress(conversation_id)
             turn = turn or self._next_turn(instruction, conversation_id, scene)
             recogniser.consent = turn.consent
-            save = partial(self._conversations.save_progress, conversation_id, turn)
-            planner = TaskPlanner(scene, recogniser, save)
-            steps = self._take_turn(turn, conversation_id, planner, scene)
-            validate_plan(steps, scene)
+            steps, remark = self._take_turn(turn, conversation_id, scene, recogniser)
         steps = with_names_seen(steps, turn.consent)
-        if steps:
-            state = DialogueState(it_id=steps[-1].object_id, it_name=steps[-1].object_name)
-            self._conversations.keep(conversation_id, state)
-        return Plan(steps, tuple(self._replies), planner.remark, recogniser.finding_lines())
+        return Plan(steps, tuple(self._replies), remark, recogniser.finding_lines())
 
     def query(
         self,
@@ -170,14 +167,16 @@ class Reasoner(ABC):
         state = self._conversations.peek(conversation_id)
         if not state.question:  # Extend the lifetime of "it", but never of an open question.
             self._conversations.keep(conversation_id, state)
-        answer = QueryAnswerer(scene, recogniser, scene.find(state.it_id)).answer(query, words)
+        answer = QueryAnswerer(scene, recogniser, scene.find(state.context.topic_id)).answer(
+            query, words
+        )
         if isinstance(state.question, Confirmation) and answer.text.endswith("?"):
             # Drop the open confirmation, so that a "yes" to this question cannot approve a move.
             self._conversations.take(conversation_id)
-        if len(answer.entity_labels) == 1 and not state.question:
-            (mentioned,) = answer.entity_labels
-            state = DialogueState(it_id=mentioned.entity_id, it_name=mentioned.label)
-            self._conversations.keep(conversation_id, state)
+        if answer.entity_labels and not state.question:
+            mentioned_ids = tuple(each.entity_id for each in answer.entity_labels)
+            context = replace(state.context, mentioned_ids=mentioned_ids)
+            self._conversations.keep(conversation_id, DialogueState(context=context))
         return answer
 
     def _next_turn(self, words: str, conversation_id: str, scene: Scene) -> Turn:
@@ -188,6 +187,8 @@ class Reasoner(ABC):
             return Turn(words, state, consent=state.consent if is_reply else Consent())
         agrees = self._interpreter.read_yes_or_no(words)
         if agrees is False:
+            context = replace(state.context, is_pending=False)
+            self._conversations.keep(conversation_id, DialogueState(context=context))
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave things as they are.")
         if not agrees:
             return Turn(words, replace(state, question=None))
@@ -195,47 +196,63 @@ class Reasoner(ABC):
         return open_question.turn
 
     def _take_turn(
-        self, turn: Turn, conversation_id: str, planner: TaskPlanner, scene: Scene
-    ) -> tuple[Step, ...]:
-        """The turn's steps. If it raises a question, that is kept for the next goal to answer."""
-        words, state = turn.words, turn.state
+        self, turn: Turn, conversation_id: str, scene: Scene, recogniser: Recogniser
+    ) -> tuple[tuple[Step, ...], str]:
+        """The turn's steps and remark. What the next goal may answer or refer to is kept."""
+        keep, context = partial(self._conversations.keep, conversation_id), turn.state.context
+        save = partial(self._conversations.save_progress, conversation_id, turn)
+        planner = TaskPlanner(scene, recogniser, save)
+        question = turn.state.question if isinstance(turn.state.question, SlotQuestion) else None
         try:
-            if turn.progress:
-                steps = planner.continue_from(turn.progress)
-            elif state.question and (reply := self._interpreter.read_noun_phrase(words)):
-                steps = self._resume(words, reply, state, planner)
+            progress = turn.progress
+            if progress is None:
+                meaning = turn.task or self._read(turn.words, question, scene, recogniser)
+                if isinstance(meaning, Description):
+                    assert question
+                    progress = after_reply(question, meaning, scene, recogniser)
+                else:
+                    turn = replace(turn, task=meaning.proposal or meaning)
+                    if meaning.proposal:
+                        context = Context()  # After a no, a follow-up has nothing to build on.
+                        raise ConfirmationError(meaning.message, frozenset())
+                    progress = InstructionStart(context, question, scene, recogniser).progress(
+                        meaning
+                    )
+            steps = planner.plan(progress)
+        except (WhichOneError, ConfirmationError) as error:
+            if isinstance(error, WhichOneError):
+                asked: SlotQuestion | Confirmation = error.question
             else:
-                steps = self._plan(words, self._interpreter.interpret(words), state, planner)
-            return planner.clear_targets(steps)
-        except WhichOneError as error:
-            state = replace(state, question=error.question, consent=turn.consent)
-            self._conversations.keep(conversation_id, state)
+                agreed = replace(turn, consent=Consent(turn.consent.granted | error.permissions))
+                subjects = tuple(entities_with(scene, map(_subject_id, error.permissions)))
+                asked = Confirmation(turn=agreed, subjects=subjects)
+            if planner.progress:
+                context = replace(context, last=planner.progress, is_pending=True)
+            keep(DialogueState(asked, context, turn.consent))
             raise
-        except ConfirmationError as error:
-            turn_if_agreed = replace(
-                turn, consent=Consent(turn.consent.granted | error.permissions)
-            )
-            subjects = tuple(entities_with(scene, map(_subject_id, error.permissions)))
-            state = replace(state, question=Confirmation(turn=turn_if_agreed, subjects=subjects))
-            self._conversations.keep(conversation_id, state)
+        except EdgeVlaError:
+            if turn.progress is None:
+                keep(DialogueState(context=context.after_failure(turn.task, planner.progress)))
             raise
+        it_id = steps[-1].object_id if steps else _last_object_id(planner.progress)
+        keep(DialogueState(context=Context(planner.progress, it_id)))
+        return steps, planner.remark
 
-    def _plan(
-        self, words: str, task: TaskSpec, state: DialogueState, planner: TaskPlanner
-    ) -> tuple[Step, ...]:
-        """The steps for a new instruction. ``task`` is ``words`` after parsing."""
-        task.raise_unless_understood()
-        if not task.commands:
-            raise not_understood("The interpreter found no command in that.")
-        unanswered = state.question if isinstance(state.question, SlotQuestion) else None
-        return planner.plan(task.commands, state.it_id, unanswered)
+    def _read(
+        self, words: str, question: SlotQuestion | None, scene: Scene, recogniser: Recogniser
+    ) -> Description | TaskSpec:
+        """The words as a reply to the open question if they are one, or else as an instruction."""
+        reply = question and self._interpreter.read_noun_phrase(words)
+        if question and reply and options_named(question, reply, scene, recogniser):
+            return reply
+        task = self._interpreter.interpret(words)
+        # "No, the ball" names none of the options, so it corrects the instruction.
+        return reply if reply and not task.follow_up else task
 
-    def _resume(
-        self, words: str, reply: Description, state: DialogueState, planner: TaskPlanner
-    ) -> tuple[Step, ...]:
-        """The steps once the open question is answered. ``reply`` is ``words`` after parsing."""
-        assert isinstance(state.question, SlotQuestion)
-        return planner.resume(state.question, reply, state.it_id)
+
+def _last_object_id(progress: Progress | None) -> int:
+    steps = progress.history.steps if progress else ()
+    return steps[-1].object_id if steps else NO_ENTITY
 
 
 def _subject_id(permission: Hashable) -> int:

@@ -46,7 +46,11 @@ _SAFE_TO_CONTINUE = (
     RETRYABLE
     | _OBSTRUCTED
     | {ErrorCode.OUT_OF_REACH, ErrorCode.ENTITY_LOST, ErrorCode.RULE_VIOLATED}
+    | {ErrorCode.PROHIBITED, ErrorCode.NO_DEPTH}
 )
+# Errors that another object of the same kind may not have.
+_OBJECTS_FAULT = _SAFE_TO_CONTINUE - {ErrorCode.NO_ROOM, ErrorCode.NOT_VERIFIED}
+_MAX_SUBSTITUTES = 4  # In one goal, so that a fault of the gripper is not tried on every object.
 
 
 class GoalRun:
@@ -79,6 +83,7 @@ class GoalRun:
         self._executor = StepExecutor(self._session, parameters)
         self._done: list[Step] = []
         self._to_do: list[Step] = []
+        self._substitutes = 0
         self._remark = ""  # That of the latest plan.
         # The failed steps of a batch (such as "all the cubes"), each with its error.
         self._skipped: list[tuple[Step, EdgeVlaError]] = []
@@ -99,7 +104,7 @@ class GoalRun:
     @property
     def _steps(self) -> tuple[Step, ...]:
         steps = (*self._done, *(step for step, _ in self._skipped), *self._to_do)
-        return tuple(replace(step, resume_id="") for step in steps)
+        return tuple(replace(step, resume_id="", fallback_id="") for step in steps)
 
     def execute(self) -> InstructionResult:
         """Run the goal to its end. An `EdgeVlaError` becomes the result."""
@@ -151,7 +156,12 @@ class GoalRun:
         session, first = self._session, self._to_do[0]
         if first.task is not Task.PICK or not session.holds(first):
             lifts = self._lifts_off_object(first)
-            self._require_feasible(first, lifts)
+            try:
+                self._require_feasible(first, lifts)
+            except EdgeVlaError as error:
+                if not self._plan_substitute(first, error):
+                    raise
+                return self._dry_run()
             if lifts and not session.holds(first):
                 session.run(MotionPrimitive.PICK, lifts[0])
             self._to_do[:0] = lifts
@@ -188,7 +198,8 @@ class GoalRun:
     def _advance(self) -> None:
         """Take the next step, and update the steps that remain."""
         step = self._to_do[0]
-        self._take_or_skip()
+        if not self._take_or_skip():
+            return
         if step.resume_id:
             try:
                 self._replan(step)
@@ -209,21 +220,47 @@ class GoalRun:
         if self._to_do:
             self._on_plan(tuple(self._to_do), session.scene)
 
-    def _take_or_skip(self) -> None:
-        """Take the next step. If it fails and is part of a batch, skip it so the rest can run."""
+    def _take_or_skip(self) -> bool:
+        """Take the next step. Return False if it failed, and the rest was planned without it.
+
+        Otherwise a failed step of a batch is skipped, so that the rest can run.
+        """
         step, count = self._to_do[0], len(self._to_do)
         try:
             self._take_next()
         except EdgeVlaError as error:
             is_safe = error.code in _SAFE_TO_CONTINUE and not isinstance(error, DisturbanceError)
-            if not (step.batch and is_safe):
+            is_replaceable = step.fallback_id and error.code in _OBJECTS_FAULT
+            if not ((step.batch or is_replaceable) and is_safe):
                 raise
             if self._session.is_scene_stale:
                 self._executor.recover(self._executor.step or step)
             self._session.put_down_held()
+            if step not in self._done and self._plan_substitute(step, error):
+                return False
+            if not step.batch:
+                raise
             # Drop the step, and any lifts that were inserted ahead of it.
             self._to_do = self._to_do[len(self._to_do) - count + 1 :]
-            self._skipped.append((step, error))
+            self._skipped.append((replace(step, fallback_id=""), error))
+        return True
+
+    def _plan_substitute(self, step: Step, error: EdgeVlaError) -> bool:
+        """Plan the rest with another object, if any would do and there is one to spare."""
+        may_try = error.code in _OBJECTS_FAULT and self._substitutes < _MAX_SUBSTITUTES
+        if not (step.fallback_id and may_try):
+            return False
+        try:
+            self._to_do = list(self._ground(step.fallback_id))
+        except EdgeVlaError as refusal:
+            if refusal.code in ANSWERABLE or outcome_of(refusal.code) is Outcome.CANCELLED:
+                raise
+            return False
+        self._substitutes += 1
+        self._executor.step = None
+        self._executor.retry_causes.append(f"{error.message} I took another one.")
+        self._on_plan(tuple(self._to_do), self._session.scene)
+        return True
 
     def _retry_skipped(self, extra_message: str = "") -> None:
         """At a batch's end, retry obstructed steps until none succeeds. Raise if any remain."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step, Task
@@ -16,6 +17,11 @@ def plan_lifts(step: Step, scene: Scene) -> list[Step]:
         return []
     if step.task is Task.POINT and thing.visible_fraction > 0:
         return []
+    if any(each.id in step.protected_ids for each in entities_on(thing, scene)):
+        raise EdgeVlaError(
+            ErrorCode.PROHIBITED,
+            f'Something that you said not to move lies on "{step.object_name}".',
+        )
     avoid_m = step.avoid_m
     if step.area and not step.has_target:  # Keep the object's own destination free, too.
         room = (areas.disc(each, 2 * areas.radius_of(thing)) for each in step.area.preferred_m[:1])

@@ -6,7 +6,7 @@ that earlier commands have moved. A phrase with no match, or too many, raises an
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import stack_under
@@ -18,7 +18,7 @@ from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.look_alikes import require_confirmation
 from edge_vla_reasoning.grounding.near_matches import possible_exception
 from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts
-from edge_vla_reasoning.grounding.progress import Progress, Slot
+from edge_vla_reasoning.grounding.progress import Progress, Slot, is_interchangeable
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood
 
@@ -26,27 +26,22 @@ _MAX_LISTED = 16  # Entities in one message.
 
 
 @dataclass(frozen=True, kw_only=True)
-class PendingQuestion:
-    """An open question. ``option_ids`` is for "which one?". Subclasses add state for resuming."""
+class SlotQuestion:
+    """Asks which ``count`` of the options fill ``slot``. ``progress`` is how far planning got."""
 
-    option_ids: tuple[int, ...] = ()
+    option_ids: tuple[int, ...]
+    progress: Progress
+    slot: Slot
+    count: int = 1
+    reached: Progress | None = None  # How far execution had got.
 
 
 class WhichOneError(EdgeVlaError):
     """Ends a goal with ``AMBIGUOUS``. The dialogue keeps ``question`` for the user's reply."""
 
-    def __init__(self, message: str, question: PendingQuestion) -> None:
+    def __init__(self, message: str, question: SlotQuestion) -> None:
         super().__init__(ErrorCode.AMBIGUOUS, message)
         self.question = question
-
-
-@dataclass(frozen=True, kw_only=True)
-class SlotQuestion(PendingQuestion):
-    """Asks which option fills ``slot``. ``progress`` is how far planning had got."""
-
-    progress: Progress
-    slot: Slot
-    reached: Progress | None = None  # How far execution had got, if it had begun.
 
 
 class NoMatchError(EdgeVlaError):
@@ -65,10 +60,9 @@ class ReferenceResolver:
     ) -> None:
         """The command runs in ``scene``, but its words refer to the earlier scene ``described``."""
         self.scene, self.recogniser, self.progress = scene, recogniser, progress
-        self.history, self._bindings = progress.history, progress.bindings
+        self.history, self._bindings = progress.history, dict(progress.bindings)
         self._described_scene = described
-        it, there = self.history.it, (self.history.there,)
-        self._pronouns = {"it": it, "them": it, "there": there}
+        self._pronouns = progress.pronouns
         self.grounder = Grounder(scene, recogniser, pronouns=self._pronouns)
         self.resolved: dict[Slot, tuple[int, ...]] = {}  # The bindings made here.
         self.singular: dict[Slot, Description] = {}  # The phrases that mean exactly one entity.
@@ -78,23 +72,52 @@ class ReferenceResolver:
     ) -> list[Entity]:
         """Every entity that the phrase may mean. There is at least one, or an error is raised."""
         if wanted.pronoun or slot in self._bindings:
-            found = entities_with(self.scene, self._bindings.get(slot, self.history.it))
-            is_new_them = wanted.pronoun == "them" and slot not in self._bindings
-            if is_new_them and len(found) == 1 and to_lift:
-                found = self._group_ending_with(found[0])
-            is_open_set = wanted.several and not (wanted.rankings or wanted.count)
+            found = entities_with(self.scene, self._bindings.get(slot, ()))
+            if slot not in self._bindings:
+                found = self._referents(wanted, to_lift)
+            is_open_set = wanted.several and not (wanted.rankings or wanted.count or wanted.pronoun)
             if is_open_set and self.progress.remaining is not None:  # The command is under way.
                 return self._with_confirmed(wanted, self._updated_set(wanted, found, to_lift))
             if not found and wanted.pronoun:
-                raise not_understood('I do not know what "it" is.')
+                raise _unknown(wanted)
         else:
             found = self._select(wanted, to_lift, as_container)
-            found = self._without_possible_exceptions(wanted, found)
+            found = self._in_context(wanted, self._without_possible_exceptions(wanted, found), slot)
         if not (found := self._with_confirmed(wanted, found)):
             if doubt := self.grounder.in_doubt(wanted, self.scene.entities, to_lift=to_lift):
                 raise self.ask(doubt[0], slot, doubt[1])
             raise self.not_found(wanted)
         return found
+
+    def matches(self, wanted: Description, *, to_lift: bool, or_none: bool = False) -> list[Entity]:
+        """Every entity that the robot may choose from for a phrase such as "two cubes"."""
+        if wanted.pronoun:
+            found = self._referents(wanted, to_lift)
+        else:
+            found = self._select(wanted, to_lift, False)
+            if not found and wanted.several and wanted.name:  # A plain set has no cups or bowls.
+                found = self._select(replace(wanted, several=False), to_lift, False)
+            found = [
+                each
+                for each in self._with_confirmed(wanted, found)
+                if not possible_exception(wanted, each, self.scene, self.recogniser)
+            ]
+        found = [each for each in found if each.id not in self.progress.background.rejected]
+        if not (found or or_none):
+            raise self.not_found(wanted)
+        return [each for each in found if each.is_solid or wanted.name or not to_lift] or found
+
+    def is_bound(self, slot: Slot) -> bool:
+        return slot in self._bindings
+
+    def narrow(self, slot: Slot, found: Sequence[Entity]) -> None:
+        """Limit a slot's candidates to these."""
+        self._bindings[slot] = tuple(each.id for each in found)
+
+    def pin(self, slot: Slot, ids: Sequence[int]) -> list[Entity]:
+        """Bind a slot to these ids, and return those of the entities that are in the scene."""
+        self._bindings[slot] = self.resolved[slot] = tuple(ids)
+        return entities_with(self.scene, ids)
 
     def target_candidates(self, relation: str, wanted: Description, slot: Slot) -> list[Entity]:
         """Like `candidates`, with the rules that apply only to the target of a placement."""
@@ -121,9 +144,11 @@ class ReferenceResolver:
         if not (wanted.several or wanted.pronoun or slot in self._bindings):
             return [self.bind_one(wanted, found, slot)]
         if wanted.count and len(found) != wanted.count and slot not in self._bindings:
-            code = ErrorCode.NOT_FOUND if len(found) < wanted.count else ErrorCode.UNSUPPORTED
+            name = f'"{full_text(wanted)}"'
+            if len(found) > wanted.count:
+                raise self.ask(f"{len(found)} things match {name}", slot, found, count=wanted.count)
             raise EdgeVlaError(
-                code, f'I see {len(found)} for "{wanted.text}". Say "all", or name each one.'
+                ErrorCode.NOT_FOUND, f"I need {wanted.count} for {name}, but see only {len(found)}."
             )
         self.resolved[slot] = tuple(each.id for each in found)
         if len(found) == 1 and not wanted.several:
@@ -131,14 +156,23 @@ class ReferenceResolver:
         return list(found)
 
     def ask(
-        self, lead: str, slot: Slot, options: Sequence[Entity], reached: Progress | None = None
+        self,
+        lead: str,
+        slot: Slot,
+        options: Sequence[Entity],
+        reached: Progress | None = None,
+        *,
+        count: int = 1,
     ) -> WhichOneError:
         """The question that starts with ``lead`` and lists the options with their positions."""
         located = whereabouts(options, self.scene)
         listed = [f"the {self.recogniser.label(entity)} {where}" for entity, where in located]
         ids = tuple(entity.id for entity, _ in located)
-        question = SlotQuestion(option_ids=ids, progress=self.progress, slot=slot, reached=reached)
-        return WhichOneError(f"{lead}: {_listing(listed)}. Which one do you mean?", question)
+        question = SlotQuestion(
+            option_ids=ids, progress=self.progress, slot=slot, count=count, reached=reached
+        )
+        which = "one" if count == 1 else count
+        return WhichOneError(f"{lead}: {_listing(listed)}. Which {which} do you mean?", question)
 
     def not_found(self, wanted: Description) -> NoMatchError:
         """The error for a phrase with no match. It lists what is in view."""
@@ -149,6 +183,43 @@ class ReferenceResolver:
         listed = [label + (f" ({count})" if count > 1 else "") for label, count in labels.items()]
         in_view = f"I see what looks like: {_listing(listed)}." if listed else "The table is empty."
         return NoMatchError(f"I cannot find {name}. {in_view}", wanted)
+
+    def _referents(self, wanted: Description, to_lift: bool) -> list[Entity]:
+        """What a pronoun stands for, within any words that narrow it down: "them in the bin"."""
+        found = entities_with(
+            self.scene, self._pronouns["them" if wanted.pronoun == "them" else "it"]
+        )
+        if not found:
+            raise _unknown(wanted)
+        if wanted.pronoun == "them" and len(found) == 1 and to_lift:
+            found = self._group_ending_with(found[0])
+        narrowing = replace(wanted, pronoun="", several=not wanted.rankings or wanted.several)
+        is_narrowed = narrowing.depends_on_place or wanted.rankings or wanted.excluded
+        if not ((is_narrowed or wanted.colours) and all(each.visible_fraction for each in found)):
+            return found
+        if not (found := self.grounder.select(narrowing, found)):
+            raise self.not_found(narrowing)
+        return found
+
+    def _in_context(self, wanted: Description, found: list[Entity], slot: Slot) -> list[Entity]:
+        """The matches that make sense after the earlier commands and goals."""
+        progress = self.progress
+        found = [each for each in found if each.id not in progress.background.rejected]
+        chosen = {
+            each
+            for earlier, phrase, ids in progress.phrases_bound()
+            if earlier.command < progress.index and is_interchangeable(phrase)
+            if wanted.several or (phrase.name, phrase.colours) == (wanted.name, wanted.colours)
+            for each in ids
+        }
+        if slot.role == "object":
+            used = {each.id for each in progress.background.delivered}
+            found = [each for each in found if each.id not in used] or found
+            if progress.command.is_joined:  # No thing serves two lines of a list.
+                return [each for each in found if each.id not in chosen]
+        if wanted.several or wanted.any_will_do or wanted.is_rest:
+            return found
+        return [each for each in found if each.id in chosen] or found  # "A cube", then "the cube".
 
     def _with_confirmed(self, wanted: Description, found: list[Entity]) -> list[Entity]:
         """The matches, and the doubtful entities that the user has said are in the set."""
@@ -183,6 +254,9 @@ class ReferenceResolver:
             if must_match and not self.grounder.select(excluded, self.scene.entities):
                 raise self.not_found(excluded)
         handled = self._handled_ids(wanted)
+        if not (to_lift or self.history.steps or self.progress.command.task is Task.POINT):
+            # As a target, "the other cube" is other than the object, whatever was moved last.
+            handled -= {each.id for each in self.scene.entities if each.is_solid}
         # For "the left cube", prefer entities that earlier commands have not moved.
         by_side = any(each.order in ("left", "right") for each in wanted.rankings)
         prefers_unhandled = wanted.is_rest or (by_side and self._described_scene is self.scene)
@@ -201,6 +275,8 @@ class ReferenceResolver:
 
     def _handled_ids(self, wanted: Description) -> set[int]:
         """The entities that earlier commands moved. For "the other one", their targets too."""
+        if wanted.is_rest and not self.history.steps:
+            return set(self.progress.background.recent)
         targets = {step.target_id for step in self.history.steps if wanted.is_rest}
         return targets | {step.object_id for step in self.history.steps}
 
@@ -214,6 +290,7 @@ class ReferenceResolver:
         decided_ids = examined | (self._handled_ids(wanted) if wanted.is_rest else set())
         matches = self.grounder.select(wanted, self.scene.entities, to_lift=to_lift)
         kept = [e for e in members if e.id in examined or e in matches or wanted.anchors]
+        decided_ids |= self.progress.background.rejected
         added = [e for e in matches if e.id not in decided_ids and e not in kept]
         return kept + self._without_possible_exceptions(wanted, added)
 
@@ -238,6 +315,10 @@ def ask_about_look_alikes(wanted: Description, scene: Scene, recogniser: Recogni
     grounder = Grounder(scene, recogniser, takes_look_alikes=True)
     if look_alikes := grounder.look_alikes_behind(grounder.select(wanted, scene.entities)):
         require_confirmation(look_alikes, recogniser.consent)
+
+
+def _unknown(pronoun: Description) -> EdgeVlaError:
+    return not_understood(f'I do not know what "{pronoun.pronoun}" is.')
 
 
 def _listing(items: Sequence[str]) -> str:

@@ -207,12 +207,14 @@ def sorting(
     named: list[Entity],
     scene: Scene,
     recogniser: Recogniser,
+    forbidden: Sequence[Entity],
 ) -> tuple[list[Move], dict[Entity, str]]:
     """The moves that sort objects into the ``named`` places, other suitable places, or groups.
 
     The second result maps each object that cannot be sorted to the reason, for the user.
     """
     in_view = [] if goal.in_groups else [each for each in scene.entities if not each.is_solid]
+    in_view = [each for each in in_view if each not in forbidden]
     places = sorted(named or in_view, key=lambda each: each.is_flat)  # Prefer bins to cards.
     by = goal.by or _infer_criterion(things, places, recogniser)
     classes = classify(things, by, recogniser)

@@ -1,6 +1,6 @@
 """Makes room on a plan's targets. Objects that the user did not name are moved only on consent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import shapely
@@ -8,6 +8,7 @@ import shapely
 from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.phrasing import joined
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.task_planning.arrangements import aside
@@ -19,13 +20,11 @@ _FINGER_ROOM_M = 0.012  # Finger clearance between the object and others on the 
 
 def with_targets_cleared(
     steps: Sequence[Step], earlier: Sequence[Step], scene: Scene, recogniser: Recogniser
-) -> tuple[Step, ...]:
+) -> tuple[tuple[Step, ...], dict[int, str]]:
     """The steps, with extra ones inserted to set aside whatever blocks a step's target.
 
     ``earlier`` are the steps already taken. Objects that this instruction placed are not set aside.
-
-    Raises:
-        ConfirmationError: If a blocking object is not in the instruction, and needs consent.
+    The second result is for `ask_to_clear`.
     """
     instructed_ids = {step.object_id for step in steps if step.task is not Task.POINT}
     planned: list[Step] = []
@@ -42,12 +41,16 @@ def with_targets_cleared(
             scene = scene_after(lift, scene)
         planned.append(step)
         scene = scene_after(step, scene)
-    recogniser.consent.require(
+    return tuple(planned), reasons_by_id
+
+
+def ask_to_clear(reasons_by_id: Mapping[int, str], consent: Consent) -> None:
+    """Ask before setting aside blocking objects that are not in the instruction."""
+    consent.require(
         [("clear", each) for each in reasons_by_id],
         f"There is no room: {joined(list(reasons_by_id.values()))}. "
         f"Should I set {'them' if len(reasons_by_id) > 1 else 'it'} aside first?",
     )
-    return tuple(planned)
 
 
 def _in_the_way(step: Step, scene: Scene) -> list[Entity]:

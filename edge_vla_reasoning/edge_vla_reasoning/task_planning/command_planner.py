@@ -12,12 +12,13 @@ from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Arrangement, Reading
 from edge_vla_reasoning.grounding.forms import solid_of
-from edge_vla_reasoning.grounding.progress import Slot
+from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.phrasing import part_of_image
+from edge_vla_reasoning.grounding.progress import Slot, is_interchangeable
 from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver
 from edge_vla_reasoning.grounding.spatial import is_related
 from edge_vla_reasoning.refusals import (
     cannot_hold_several,
-    cannot_lift_card,
     not_understood,
     prohibited,
     unsupported,
@@ -25,6 +26,7 @@ from edge_vla_reasoning.refusals import (
 from edge_vla_reasoning.task_planning import arrangements, rows
 from edge_vla_reasoning.task_planning.arrangements import Move, step_on
 from edge_vla_reasoning.task_planning.places import Places, normalised
+from edge_vla_reasoning.task_planning.selection import Selection, is_chosen_by_colour
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class CommandPlanner:
         self._resolver = resolver
         self._command, self._index = resolver.progress.command, resolver.progress.index
         self._scene, self._recogniser = resolver.scene, resolver.recogniser
+        self._selection = Selection(resolver)
         self._phrases: dict[int, Description] = {}  # The phrase that named each entity.
         self._omissions: list[str] = []
 
@@ -58,7 +61,7 @@ class CommandPlanner:
             return 0, self._plan_arrangement(arrangement)
         readings = self._command.readings
         # Readings that lead to the same moves count as one.
-        plans: dict[tuple[tuple[int, Relation | None, int], ...], tuple[int, CommandPlan]] = {}
+        plans: dict[tuple[Step, ...], tuple[int, CommandPlan]] = {}
         errors = []
         for number in chosen or range(len(readings)):
             self._omissions = []
@@ -69,42 +72,52 @@ class CommandPlanner:
                     raise
                 errors.append(error)
             else:
-                steps = plan.steps or filter(None, [plan.satisfied_step])
-                plans[tuple((s.object_id, s.relation, s.target_id) for s in steps)] = number, plan
+                plans.setdefault(_moves_of(plan), (number, plan))
         # Prefer a target that an earlier command placed: "... next to the cube on the mat".
         placed = {step.object_id for step in self._resolver.history.steps}
-        plans = {key: each for key, each in plans.items() if key and key[0][2] in placed} or plans
+        plans = {key: e for key, e in plans.items() if key and key[0].target_id in placed} or plans
         if len(plans) > 1:
-            targets = (readings[number].target for number, _ in plans.values())
-            listed = " or ".join(f'"{each.text}"' for each in targets if each)
-            raise not_understood(f"I cannot tell whether the target is {listed}.")
+            listed = " or ".join(self._summary(moves) for moves in plans)
+            raise not_understood(f"I cannot tell whether you mean {listed}.")
         if not plans:
             raise errors[0]
-        return next(iter(plans.values()))
+        number, plan = next(iter(plans.values()))
+        for slot in [each for each in self._resolver.resolved if each.part != number]:
+            del self._resolver.resolved[slot]
+            self._resolver.singular.pop(slot, None)
+        return number, plan
+
+    def _summary(self, steps: Sequence[Step]) -> str:
+        """The first of a reading's moves, in words that tell it from another reading's."""
+        if not steps:
+            return "no move"
+        step = steps[0]
+        thing, target = self._scene.entity(step.object_id), self._scene.find(step.target_id)
+        words = [f'"{self._name(thing)}" {part_of_image(thing, self._scene)}']
+        if step.relation:
+            words.append(step.relation.value.replace("_", " "))
+        if target:
+            words.append(f'"{self._name(target)}" {part_of_image(target, self._scene)}')
+        return " ".join(words) + (f" and {len(steps) - 1} more" if steps[1:] else "")
 
     def _plan_reading(self, reading: Reading, number: int) -> CommandPlan:
         command, wanted, slot = self._command, reading.object, Slot(self._index, number, "object")
-        found = self._candidates(wanted, slot, to_lift=command.task is not Task.POINT)
-        destination, target_slot = reading.target, Slot(self._index, number, "target")
-        if destination and not _is_chosen_by_colour(destination):
-            # Report a missing target before asking any question about the object.
-            targets = self._resolver.target_candidates(reading.relation, destination, target_slot)
-            if len(targets) == 1 and reading.relation != "place_of":
-                found = [entity for entity in found if entity is not targets[0]] or found
-        things = self._bind(wanted, found, slot)
+        destination = reading.target
+        things = self._named(wanted, self._selection.objects(reading, slot), slot)
         ids = tuple(each.id for each in things)
         if command.task is not Task.PLACE:
             if len(things) > 1 and command.task is Task.PICK:
                 raise cannot_hold_several()
             return CommandPlan([step_on(command.task, each, self._name) for each in things], ids)
-        is_set = wanted.several or len(things) > 1
-        moves = []
+        moves = self._surplus(slot._replace(role="surplus"))
+        is_each = bool(destination and destination.each)
+        is_set = wanted.several or len(things) != 1 or is_each or bool(moves)
         places = Places(self._resolver, reading, number, things, self._name)
         for thing in places.in_order(arrangements.top_first(things, self._scene)):
             try:
                 moves.append(places.move(thing, partial(self._move, thing, reading, number)))
             except NoMatchError as error:
-                if not (is_set and destination and _is_chosen_by_colour(destination)):
+                if not (is_set and destination and is_chosen_by_colour(destination)):
                     raise
                 self._omissions.append(self._omission_message(thing, f"no {error.wanted.text}"))
         if not is_set:
@@ -117,17 +130,16 @@ class CommandPlanner:
             return self._towers([arrangements.steadiest_order(things, base, self._scene)], base)
         return self._plan_of(moves, ids, in_any_order=True)
 
-    def _candidates(self, wanted: Description, slot: Slot, *, to_lift: bool = True) -> list[Entity]:
-        found = self._resolver.candidates(wanted, slot, to_lift=to_lift)
-        if to_lift and found and all(entity.is_flat for entity in found):
-            raise cannot_lift_card(wanted.text)
-        return found
+    def _surplus(self, slot: Slot) -> list[Move]:
+        """The moves that take out of a kit what the user has agreed that it has too much of."""
+        ids = self._resolver.resolved.get(slot) or self._resolver.progress.bindings.get(slot, ())
+        return [arrangements.aside(e) for e in entities_with(self._scene, ids) if e.support_id]
 
-    def _bind(self, wanted: Description, found: Sequence[Entity], slot: Slot) -> list[Entity]:
-        """Bind a slot to its entities. As an object, "the stack" stands for all of its layers."""
-        things = self._resolver.bind(wanted, found, slot)
+    def _named(self, wanted: Description, things: list[Entity], slot: Slot) -> list[Entity]:
+        """Note the phrase for its entities. As an object, "the stack" stands for all its layers."""
         if wanted.is_stack and slot.role == "object" and self._command.task is not Task.POINT:
-            return list(dict.fromkeys(e for top in things for e in stack_under(top, self._scene)))
+            layers = (each.id for top in things for each in stack_under(top, self._scene))
+            return self._resolver.pin(slot._replace(role="layers"), list(dict.fromkeys(layers)))
         for each in things:
             self._recogniser.check_words(wanted, each, may_hold_verb=self._command.is_terse)
             self._phrases[each.id] = wanted
@@ -157,6 +169,11 @@ class CommandPlanner:
             is_free = self._scene.find(thing.support_id) is None
             stays = is_free and (reading.relation != "away" or not thing.visible_fraction)
             return Move(thing, Relation.ASIDE) if stays else arrangements.aside(thing)
+        own_slot = slot._replace(role=f"target of {thing.id}")
+        if wanted.each:
+            wanted = replace(wanted, each=False, several=False, count=0)
+            if self._resolver.is_bound(own_slot):
+                wanted, slot = replace(wanted, anchors=(), matching=False), own_slot
         for anchor in (each for each in wanted.anchors if each.relation == "coloured_like"):
             if thing in self._resolver.grounder.select(anchor.landmark, self._scene.entities):
                 wanted = replace(wanted, anchors=(), matching=True)
@@ -164,7 +181,7 @@ class CommandPlanner:
             colour = self._recogniser.main_colour(thing)
             noun = " ".join(word for word in wanted.text.split() if word.lower() != "matching")
             wanted = replace(wanted, colours=(colour,), text=f"{colour} {noun}")
-            slot = Slot(self._index, number, f"target of {thing.id}")
+            slot = own_slot
         found = self._resolver.target_candidates(reading.relation, wanted, slot)
         if reading.relation == "place_of":
             target = self._resolver.bind_one(wanted, found, slot)
@@ -180,7 +197,7 @@ class CommandPlanner:
             targets = [e for e in targets if solid_of(e) == solid_of(thing) != ""] or targets
         target = self._resolver.bind_one(wanted, targets, slot)
         self._recogniser.check_words(wanted, target, may_hold_verb=False)
-        self._phrases[target.id] = wanted
+        self._phrases[target.id] = reading.target if slot == own_slot and reading.target else wanted
         return Move(thing, self._relation(reading.relation, wanted, target), target)
 
     def _to_former_place(self, thing: Entity, wanted: Description, target: Entity) -> Move:
@@ -229,10 +246,16 @@ class CommandPlanner:
         if goal.kind == "unstack":
             stacked = {e for each in things for e in (each, *entities_on(each, scene))}
             upper = [e for e in scene.entities if e in stacked and object_below(e, scene)]
+            self._resolver.pin(Slot(self._index, 0, "layers"), [each.id for each in upper])
             moves = list(map(arrangements.aside, arrangements.top_first(upper, scene)))
         else:
             moves, omission_reasons = arrangements.sorting(
-                goal, things, places, scene, self._recogniser
+                goal,
+                things,
+                places,
+                scene,
+                self._recogniser,
+                self._selection.forbidden_places(things),
             )
             self._omissions += [
                 self._omission_message(thing, lack) for thing, lack in omission_reasons.items()
@@ -247,23 +270,24 @@ class CommandPlanner:
             found = self._resolver.target_candidates("to" if is_sort else "on", wanted, slot)
             if is_sort or not wanted.has_noun:  # Sort into non-solids, and stack on solids.
                 found = [each for each in found if each.is_solid != is_sort] or found
-            places += self._bind(wanted, found, slot)
+            found = self._selection.places(wanted, found, goal.things[0])
+            places += self._named(wanted, self._resolver.bind(wanted, found, slot), slot)
         return places
 
     def _groups(self, goal: Arrangement, places: Sequence[Entity]) -> list[list[Entity]]:
         """The entities that each of the goal's phrases stands for. None is in two groups."""
         groups: dict[int, list[Entity]] = {}
-        # Resolve single objects first, so that a set such as "the cubes" leaves them out.
-        for number, wanted in sorted(enumerate(goal.things), key=lambda each: each[1].several):
+        # Resolve the specific phrases first, so that a set such as "the cubes" leaves them out.
+        phrases = sorted(
+            enumerate(goal.things),
+            key=lambda each: 1 if is_interchangeable(each[1]) else 2 * each[1].several,
+        )
+        for position, (number, wanted) in enumerate(phrases, start=1):
             slot, taken = Slot(self._index, number, "object"), [*places, *chain(*groups.values())]
-            found = self._candidates(wanted, slot)
-            if wanted.count == len(found):  # Drop a count that includes already assigned entities.
-                wanted = replace(wanted, count=0)
-            found = [each for each in found if each not in taken]
-            found = [each for each in found if each.is_solid] or found
-            if not found and not wanted.several:
+            later = [each for _, each in phrases[position:]]
+            if (found := self._selection.members(wanted, slot, taken, later)) is None:
                 raise unsupported(f'"{wanted.text}" is named twice. Name different things.')
-            groups[number] = self._bind(wanted, found, slot)
+            groups[number] = self._named(wanted, found, slot)
         return [groups[number] for number in sorted(groups)]
 
     def _stacks(
@@ -329,14 +353,18 @@ class CommandPlanner:
     def _name(self, entity: Entity) -> str:
         """The user's words for the entity if they name just that one, or else its label."""
         wanted = self._phrases.get(entity.id)
-        if wanted is None or wanted.pronoun or wanted.several or wanted.matching:
+        if wanted is None or wanted.pronoun or wanted.several or wanted.matching or wanted.each:
             return self._recogniser.label(entity, plain=True)
         return wanted.text
 
 
-def _is_chosen_by_colour(wanted: Description) -> bool:
-    """Whether the target is chosen by colour, and so may differ for each object."""
-    return wanted.matching or any(each.relation == "coloured_like" for each in wanted.anchors)
+def _moves_of(plan: CommandPlan) -> tuple[Step, ...]:
+    """A plan's steps without their wording, and in a fixed order if theirs does not matter."""
+    steps = [
+        replace(each, object_name="", target_name="", place_name="")
+        for each in plan.steps or filter(None, [plan.satisfied_step])
+    ]
+    return tuple(sorted(steps, key=lambda each: each.object_id) if plan.in_any_order else steps)
 
 
 def _common_small_base(moves: Sequence[Move]) -> Entity | None:

@@ -5,6 +5,7 @@ An entity that did not match may still be a member, be several touching members,
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -27,8 +28,10 @@ from edge_vla_reasoning.grounding.near_matches import (
     nearly_fits,
     possible_exception,
 )
-from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image
+from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image, sentence
+from edge_vla_reasoning.grounding.progress import is_interchangeable
 from edge_vla_reasoning.grounding.references import ReferenceResolver, membership
+from edge_vla_reasoning.task_planning.prohibitions import Prohibitions
 
 _SAME_SIZE_M = 0.005
 _UNCHANGED_SIZE_M = 0.01  # A smaller size change after a lift means it was one piece.
@@ -71,7 +74,9 @@ class Leftovers:
             if progress.moves_a_set
             and each.several
             and not (each.count or each.rankings or each.pronoun or each.is_card)
+            and not is_interchangeable(each)
         ]
+        self._prohibitions = Prohibitions(progress.prohibitions, self._scene)
         bound = {each for ids in resolver.resolved.values() for each in ids}
         objects = (ids for slot, ids in resolver.resolved.items() if slot.role == "object")
         ids = [each for group in objects for each in group]
@@ -80,6 +85,7 @@ class Leftovers:
         self._member_samples = self._members + entities_with(progress.history.initial_scene, ids)
         self._targets = entities_with(self._scene, {step.target_id for step in steps})
         moved = {step.object_id for step in (*progress.history.steps, *steps)}
+        moved |= progress.background.rejected | {e.id for e in progress.background.delivered}
         accounted_ids = bound | moved | progress.searched | {each.id for each in self._targets}
         self._unaccounted = [
             each
@@ -88,7 +94,26 @@ class Leftovers:
         ]
 
     def doubts(self) -> list[Doubt]:
-        """One doubt for each entity that may be or hide a member."""
+        """One doubt for each entity that may be or hide a member, and that may be moved."""
+        return [each for each in self._all_doubts if not self._is_forbidden(each)]
+
+    def unexamined(self) -> list[str]:
+        """A sentence for each likely member that stays, since nothing else was to be moved."""
+        return [
+            f"{sentence(f'{self._located(each.entity)} {each.reason}')} You said not to move it."
+            for each in self._all_doubts
+            if each.is_evident
+            and self._is_forbidden(each)
+            and not self._prohibitions.protecting(each.entity)
+        ]
+
+    def _is_forbidden(self, doubt: Doubt) -> bool:
+        if doubt.lift:
+            return bool(self._prohibitions.against_lifting(doubt.entity))
+        return bool(self._prohibitions.against_including(doubt.entity, doubt.wanted))
+
+    @cached_property
+    def _all_doubts(self) -> list[Doubt]:
         found: dict[Entity, Doubt] = {}
         for wanted in self._sets:
             for entity in self._candidates_for(wanted):
@@ -125,11 +150,19 @@ class Leftovers:
             for entity in staying
             if any(could_hide_unseen(entity, e, self._scene) for e in self._member_samples)
         ]
+        spared = (each for each in self._all_doubts if each.lift and self._is_forbidden(each))
+        covers = list(dict.fromkeys([*covers, *(self._located(each.entity) for each in spared)]))
+        alike = [self._located(each) for each in staying if self._prohibitions.is_look_alike(each)]
         wants_cubes = any(each.form == "cube" for each in self._sets)
         bars = [self._located(each) for each in staying if wants_cubes and self._is_slim_bar(each)]
         return [
             *([f"I did not look under {joined(covers)}."] if covers else []),
             *(f"I took {each} for one piece." for each in bars),
+            *(
+                [f"I left {joined(alike)}, which may be what you said not to move."]
+                if alike
+                else []
+            ),
         ]
 
     def lifted_in_vain(self) -> Entity | None:

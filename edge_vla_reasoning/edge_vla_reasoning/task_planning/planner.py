@@ -5,39 +5,36 @@ that a fault is reported before anything moves. After each step the agent observ
 back with the step's ``resume_id``, and the rest is planned anew.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import (
     entities_on,
     has_gap_below,
-    has_room_under,
-    stack_under,
 )
-from edge_vla_common.types.description import Description
-from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command
-from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.consent import Consent
-from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.phrasing import full_text
-from edge_vla_reasoning.grounding.progress import Bindings, History, Progress, Slot
+from edge_vla_reasoning.grounding.progress import Progress, Slot, is_interchangeable
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import (
     NoMatchError,
     ReferenceResolver,
-    SlotQuestion,
     WhichOneError,
     ask_about_look_alikes,
 )
-from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card, unsupported
+from edge_vla_reasoning.refusals import unsupported
 from edge_vla_reasoning.task_planning.arrangements import Move, aside, spot_of
-from edge_vla_reasoning.task_planning.clearing import with_targets_cleared
+from edge_vla_reasoning.task_planning.clearing import ask_to_clear, with_targets_cleared
 from edge_vla_reasoning.task_planning.command_planner import CommandPlan, CommandPlanner
-from edge_vla_reasoning.task_planning.leftovers import Leftovers, could_be_hidden, named_covers
+from edge_vla_reasoning.task_planning.leftovers import Leftovers, could_be_hidden
 from edge_vla_reasoning.task_planning.prediction import scene_after
+from edge_vla_reasoning.task_planning.prohibitions import ProhibitionGrounder
+from edge_vla_reasoning.task_planning.searching import cover_of, require_worth_searching
+from edge_vla_reasoning.task_planning.validation import Validator
 
 MAX_MOVES = 24
 
@@ -52,119 +49,63 @@ class TaskPlanner:
         self._observed_scene = scene.without_images()
         self._recogniser, self._save_progress = recogniser, save
         self._planned: list[tuple[Step, Progress]] = []  # Each step, and the progress after it.
-        self._taken_steps: tuple[Step, ...] = ()  # The instruction's steps that have been taken.
+        self._fallbacks: dict[int, Progress] = {}  # By index of the step: to go on if it fails.
         self._predicted_scene = self._observed_scene  # The scene after all the planned steps.
-        self._scene_before_clause = (
-            self._observed_scene
-        )  # The scene that the current clause describes.
+        self._scene_before_clause = self._observed_scene  # What the current clause describes.
         self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # Not affected by any move.
         self._uncovers_something = False  # A planned step lifts an entity off a hidden one.
         self.remark = ""  # Note for the result message. Set when the plan is complete.
+        # The instruction as far as it is planned. After an error, as far as it was carried out.
+        self.progress: Progress | None = None
 
     @property
     def consent(self) -> Consent:
         return self._recogniser.consent
 
-    def plan(
-        self, commands: tuple[Command, ...], it_id: int, question: SlotQuestion | None = None
-    ) -> tuple[Step, ...]:
-        """The steps for a new instruction, in which "it" is the entity ``it_id``.
-
-        If a question is open, "put the left one on K" refers to one of that question's options.
-        """
-        bindings: Bindings = {}
-        if question:
-            role, first = question.slot.role, commands[0]
-            targets = (each.target for each in first.readings)
-            wanted = first.things[0] if role == "object" else next(targets, None)
-            if wanted and not (wanted.has_noun or wanted.several):
-                grounder = Grounder(self._observed_scene, self._recogniser)
-                if len(found := grounder.select_option(wanted, question.option_ids)) == 1:
-                    bindings = {Slot(0, 0, role): (found[0].id,)}
-        return self._start(commands, bindings, it_id)
-
-    def resume(self, question: SlotQuestion, reply: Description, it_id: int) -> tuple[Step, ...]:
-        """The steps for the instruction that raised a question. If still ambiguous, ask again."""
-        scene, progress = self._observed_scene, question.progress
-        resolver = ReferenceResolver(scene, self._recogniser, progress, scene)
-        found = resolver.grounder.select_option(reply, question.option_ids)
-        takes_all = reply.several and question.slot.role == "object"
-        if len(found) == 1 or (found and (reply.any_will_do or takes_all)):
-            ids = tuple(entity.id for entity in (found if takes_all else found[:1]))
-            bindings = {**progress.bindings, question.slot: ids}
-            if question.reached:
-                return self.continue_from(replace(question.reached, bindings=bindings))
-            return self._start(progress.commands, bindings, it_id)
-        options = entities_with(scene, question.option_ids)
-        if len(options) < 2:
-            raise resolver.not_found(reply)
-        lead = "That still leaves" if found else f'"{reply.text}" is none of the'
-        raise resolver.ask(
-            f"{lead} {len(found or options)} matches",
-            question.slot,
-            found or options,
-            question.reached,
-        )
-
-    def continue_from(self, progress: Progress) -> tuple[Step, ...]:
-        """The steps that remain of an instruction. There are none once it is complete."""
-        initial = progress.history.initial_scene
-        uncovered = [
-            each for each in self._observed_scene.entities if initial.find(each.id) is None
-        ]
+    def plan(self, progress: Progress) -> tuple[Step, ...]:
+        """The steps that remain of an instruction, validated. A complete one has none."""
+        scene, initial = self._observed_scene, progress.history.initial_scene
+        uncovered = [each for each in scene.entities if initial.find(each.id) is None]
         initial = replace(initial, entities=(*initial.entities, *uncovered))
-        planned_progress: Progress | None
-        planned_progress = replace(
-            progress, history=replace(progress.history, initial_scene=initial)
+        self.progress = progress = replace(
+            progress,
+            history=replace(progress.history, initial_scene=initial),
+            prohibitions=ProhibitionGrounder(progress, scene, self._recogniser).grounded(),
         )
-        self._taken_steps = (*progress.history.steps, *progress.taken)
         try:
-            while planned_progress and planned_progress.index < len(planned_progress.commands):
-                planned_progress = self._plan_command(planned_progress)
+            final = self._plan_commands(progress)
         except WhichOneError as error:
-            if isinstance(error.question, SlotQuestion) and (
-                self._taken_steps or progress.searched
-            ):
-                error.question = replace(error.question, reached=progress)
+            error.question = replace(error.question, reached=progress)
             raise
         if len(self._planned) > MAX_MOVES:
             raise unsupported(f"That is more than {MAX_MOVES} moves. Ask for it in parts.")
-        self.remark = " ".join(dict.fromkeys(planned_progress.remarks if planned_progress else ()))
-        omissions = " ".join(planned_progress.omissions) if planned_progress else ""
+        self.remark = " ".join(dict.fromkeys(final.remarks if final else ()))
+        omissions = " ".join(final.omissions) if final else ""
         if omissions and not self._planned:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, omissions)
-        return tuple(self._finished_steps(omissions, is_complete=planned_progress is not None))
-
-    def follow_set(self, command: Command, steps: Sequence[Step]) -> tuple[Step, ...]:
-        """Add a resume id to a model's steps for a set, so that leftovers are checked later."""
-        ids, wanted = tuple(step.object_id for step in steps), command.things[0]
-        steps = [replace(step, batch=1) for step in steps]
-        chosen = {"object": ids, "target": (steps[0].target_id,), "reading": (0,)}
-        # Match measurable descriptions again, since the model may have overlooked a member.
-        trusts_model = not is_measurable(wanted) or wanted.rankings
-        progress = Progress(
-            commands=(command,),
-            bindings={Slot(0, 0, role): each for role, each in chosen.items()},
-            history=History(self._observed_scene, ()),
-            taken=tuple(steps),
-            remaining=(),
-            examined=frozenset(
-                e.id for e in self._observed_scene.entities if trusts_model or e.id in ids
-            ),
+        steps = tuple(self._finished_steps(omissions, is_complete=final is not None))
+        final = final or self._planned[-1][1]
+        taken = (*progress.history.steps, *progress.taken)
+        steps, blockers = with_targets_cleared(steps, taken, scene, self._recogniser)
+        named_ids = {step.object_id for step in progress.undo}.union(
+            *(ids for slot, ids in final.bindings.items() if slot.role != "reading")
         )
-        return (*steps[:-1], replace(steps[-1], resume_id=self._save_progress(progress)))
-
-    def clear_targets(self, steps: Sequence[Step]) -> tuple[Step, ...]:
-        """The steps, plus any that are needed to make room on their targets."""
-        return with_targets_cleared(
-            steps, self._taken_steps, self._observed_scene, self._recogniser
+        steps = Validator(progress.prohibitions, named_ids, self._recogniser).validated(
+            steps, scene
         )
+        ask_to_clear(blockers, self.consent)  # Last, so that nobody agrees to a forbidden move.
+        self.progress = final
+        return steps
 
-    def _start(
-        self, commands: tuple[Command, ...], bindings: Bindings, it_id: int
-    ) -> tuple[Step, ...]:
-        history = History(self._observed_scene, (it_id,))
-        return self.continue_from(Progress(commands=commands, bindings=bindings, history=history))
+    def _plan_commands(self, progress: Progress) -> Progress | None:
+        """The progress after the last command, or None if something must be uncovered first."""
+        for step in progress.undo:
+            progress = replace(progress, undo=progress.undo[1:])
+            self._add(step, progress)
+        later: Progress | None = progress
+        while later and later.index < len(later.commands):
+            later = self._plan_command(later)
+        return later
 
     def _finished_steps(self, omissions: str, *, is_complete: bool) -> Iterator[Step]:
         """The planned steps with their batches, notes and resume ids."""
@@ -179,6 +120,12 @@ class TaskPlanner:
                 step = replace(
                     step, resume_id=self._save_progress(replace(progress, bindings=bindings))
                 )
+            if fallback := self._fallbacks.get(number - 1):
+                stable = {
+                    s: ids for s, ids in self._stable_bindings.items() if step.object_id not in ids
+                }
+                fallback = replace(fallback, bindings={**stable, **fallback.bindings})
+                step = replace(step, fallback_id=self._save_progress(fallback))
             yield step
 
     def _shares_its_target(self, step: Step, progress: Progress) -> bool:
@@ -219,13 +166,19 @@ class TaskPlanner:
         for number, step in enumerate(plan.steps, start=1):
             step = replace(step, batch=index + 1 if plan.in_any_order else 0)
             remaining = tuple(plan.steps[number:])
+            if _has_substitute(step, progress):
+                self._fallbacks[len(self._planned)] = replace(
+                    progress,
+                    failed=progress.failed | {step.object_id},
+                    remaining=(step, *remaining) if progress.taken else None,
+                )
             progress = replace(progress, taken=(*progress.taken, step), remaining=remaining)
             self._add(step, progress)
         leftovers = Leftovers(resolver, [*progress.taken, *filter(None, [plan.satisfied_step])])
         if self._resolve_doubts(leftovers, replace(progress, remaining=()), resolver):
             return None
         return progress.next_command(
-            [*plan.omissions, *leftovers.too_flat()], leftovers.unchecked()
+            [*plan.omissions, *leftovers.too_flat(), *leftovers.unexamined()], leftovers.unchecked()
         )
 
     def _plan_or_keep(
@@ -302,10 +255,10 @@ class TaskPlanner:
             return
         if not could_be_hidden(wanted):
             raise error
-        cover = _cover_of(wanted, self._untouched_entities(progress), resolver)
+        cover = cover_of(wanted, resolver)
         if not (cover or self._uncovers_something):
             raise error
-        _require_what_cannot_hide(progress.commands[progress.index :], resolver)
+        require_worth_searching(progress.commands[progress.index :], resolver)
         if cover and not self._uncovers_something:
             self._look_under(cover, progress, f'may hide "{full_text(wanted)}"')
 
@@ -325,17 +278,13 @@ class TaskPlanner:
             if doubt.is_evident or (doubt.lift and doubt.permission in self.consent.granted):
                 # Skip the current command if it has started: its phrases are resolved.
                 first_unplanned_index = progress.index + (progress.remaining is not None)
-                _require_what_cannot_hide(progress.commands[first_unplanned_index:], resolver)
+                require_worth_searching(progress.commands[first_unplanned_index:], resolver)
                 progress = replace(progress, tried=(*progress.tried, doubt.entity))
                 self._look_under(doubt.entity, progress, doubt.reason)
                 return True
         if not self._planned:
             leftovers.ask(doubts)
         return False
-
-    def _untouched_entities(self, progress: Progress) -> list[Entity]:
-        moved = {step.object_id for step in (*progress.history.steps, *progress.taken)}
-        return [e for e in self._predicted_scene.entities if e.id not in moved | progress.searched]
 
     def _look_under(self, thing: Entity, progress: Progress, reason: str) -> None:
         name = self._recogniser.label(thing, plain=True)
@@ -356,58 +305,21 @@ class TaskPlanner:
         self._add(replace(step, note=note), progress)
 
 
-def validate_plan(steps: Sequence[Step], scene: Scene) -> None:
-    """Raise ``UNSUPPORTED`` if a step lifts a flat entity, or follows a pick."""
-    for step in steps:
-        if lifts_flat_entity(step, scene):
-            raise cannot_lift_card(step.object_name)
-    if any(step.task is Task.PICK for step in steps[:-1]):
-        raise cannot_hold_several()
-
-
-def lifts_flat_entity(step: Step, scene: Scene) -> bool:
-    entity = scene.find(step.object_id)
-    return step.task is not Task.POINT and entity is not None and entity.is_flat
+def _has_substitute(step: Step, progress: Progress) -> bool:
+    """Whether the robot chose the step's object, and could still take another in its stead."""
+    background = progress.background
+    is_committed = any(each.object_id == step.object_id for each in progress.taken) or (
+        background.corrected is not None and step.object_id in background.origins
+    )
+    if is_committed or (progress.taken and not progress.moves_a_set):
+        return False
+    return any(
+        slot.command == progress.index and step.object_id in ids and is_interchangeable(wanted)
+        for slot, wanted, ids in progress.phrases_bound()
+    )
 
 
 def _builds_on_earlier_steps(progress: Progress, plan: CommandPlan) -> bool:
     """Whether the command builds a stack or a group, which replanning could start elsewhere."""
     steps = (*progress.taken, *plan.steps)
     return not plan.in_any_order or any(step.relation is Relation.NEAR for step in steps)
-
-
-def _cover_of(
-    wanted: Description, among: Sequence[Entity], resolver: ReferenceResolver
-) -> Entity | None:
-    """The entity that ``wanted`` is said to be under, or else one on a hidden object."""
-    scene = resolver.scene
-    if named := named_covers(wanted):
-        found = (e for each in named for e in resolver.grounder.select(each, scene.entities))
-        lowest = (stack_under(each, scene)[0] for each in found)
-        possible_covers = [each for each in lowest if each in among and has_room_under(each)]
-        return _visible_cover(possible_covers, scene) or next(iter(possible_covers), None)
-    return _visible_cover(among, scene)
-
-
-def _visible_cover(among: Iterable[Entity], scene: Scene) -> Entity | None:
-    """The first entity with a visible gap below it, which implies a hidden support."""
-    return next((each for each in among if has_gap_below(each, scene)), None)
-
-
-def _require_what_cannot_hide(commands: Sequence[Command], resolver: ReferenceResolver) -> None:
-    """Raise ``NOT_FOUND`` now if the commands need an absent entity that cannot be hidden."""
-
-    def is_absent(wanted: Description) -> bool:
-        if wanted.depends_on_place or wanted.matching or could_be_hidden(wanted):
-            return False
-        return not resolver.grounder.select(wanted, resolver.scene.entities)
-
-    for command in commands:
-        options: list[Sequence[Description | None]] = (
-            [[*command.arrangement.things, *command.arrangement.places]]
-            if command.arrangement
-            else [(each.object, each.target) for each in command.readings]
-        )
-        absent = [[each for each in option if each and is_absent(each)] for option in options]
-        if all(absent):
-            raise resolver.not_found(absent[0][0])
