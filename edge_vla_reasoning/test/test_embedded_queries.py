@@ -127,7 +127,7 @@ def test_find_gives_all_that_fit(ask, words, ids):
         ("what does the Curie card say?", 'says "Marie Curie"', [NAME]),
         ("what is written on the star card", "no text", [STAR]),
         ("is the ball in the bin?", "Yes", [BALL]),
-        ("is the ball on the table?", "Yes", [BALL]),
+        ("is the ball on the table?", "No. It is in", [BALL]),
         ("is the ball red", "No", [BALL]),
         ("is the bin empty", "No", [BIN]),
         ("are the cubes red?", "Only 2 of 3", [RED, SMALL_RED]),

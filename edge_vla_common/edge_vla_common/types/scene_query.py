@@ -25,6 +25,7 @@ class Asks(str, Enum):
     SIZE = "size"  # "How tall is the bin?"
     PRINT = "print"  # "What does the card say?"
     SUPPORT = "support"  # "What is the ball on?"
+    SUFFICIENCY = "sufficiency"  # "Do we have enough for two cubes and a ball?"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class NounPhrase:
 
     words: str = ""
     description: Description | None = None
+    is_part: bool = False  # Only loose objects are meant, and no bins or cards.
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Predicate:
         preposition: The first word of a predicate of place, for the reply "Nothing is on ...".
         landmark: What follows that preposition, if it names objects.
         needs_match: If nothing matches, treat the question as off-topic, like "what is your name?"
+        is_on_table: The subject is in no container.
     """
 
     words: str = ""
@@ -58,15 +61,23 @@ class Predicate:
     preposition: str = ""
     landmark: NounPhrase | None = None
     needs_match: bool = False
+    is_on_table: bool = False
 
 
 @dataclass(frozen=True)
 class QueryReading:
-    """One possible parse of a query. Only ``DISTANCE`` and ``CHOICE`` have an ``other``."""
+    """One possible parse of a query, or for ``SUFFICIENCY`` one item that is needed.
+
+    Attributes:
+        other: The second thing of a ``DISTANCE`` or a ``CHOICE``. For ``SUFFICIENCY``, the
+            subject is needed for each of these.
+        needed: How many of the subject are needed, or 0 if the words do not say.
+    """
 
     subject: NounPhrase = NounPhrase()
     predicate: Predicate = Predicate()
     other: NounPhrase = NounPhrase()
+    needed: int = 0
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,11 @@ from edge_vla_common.types.queries import Answer, EntityLabel
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
 from edge_vla_reasoning.grounding.appearance import main_colours
+from edge_vla_reasoning.grounding.forms import has_cup_shape
 from edge_vla_reasoning.grounding.grounder import Grounder, UnknownPronounError
+from edge_vla_reasoning.grounding.locating import in_state
 from edge_vla_reasoning.grounding.look_alikes import question_about
-from edge_vla_reasoning.grounding.phrasing import joined, part_of_image, sentence, tally
+from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image, sentence, tally
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.spatial import is_related
 
@@ -108,6 +110,8 @@ class QueryAnswerer:
             return self._palette(reading.subject)
         if asks is Asks.TRUTH:
             return self._truth(readings)
+        if asks is Asks.SUFFICIENCY:
+            return self._sufficiency(readings)
         if asks in (Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY, Asks.MATCHES):
             return self._listing(asks, reading.subject, reading.predicate)
         found = self._named(reading.subject)
@@ -154,45 +158,84 @@ class QueryAnswerer:
         if wanted and is_superlative and asks is Asks.IDENTITY and count > 1:
             # Apply the subject's count to the superlative: "which two cubes are largest?"
             predicate = replace(predicate, description=replace(wanted, count=count, several=True))
-        found = self._satisfying(predicate, self._named(subject))
-        if not found:
-            if predicate.needs_match:
-                raise _UnanswerableError
-            if predicate.preposition:
-                return self._nothing_at(predicate), ()
-            lead = {Asks.COUNT: "None. ", Asks.EXISTENCE: "No. "}.get(asks, "")
-            return lead + _none_fits(f"{subject.words} {predicate.words}"), ()
-        if asks is Asks.COUNT or (asks is Asks.EXISTENCE and count not in (0, len(found))):
-            alike = len(found) > 1 and len(set(self._recogniser.labels(found))) == 1
-            return f"I count {'' if alike else f'{len(found)}: '}{self._tally(found)}.", found
-        if asks is Asks.EXISTENCE:
-            return f"Yes, I see {self._tally(found)}.", found
-        return sentence(joined(self._names(found))), found
+        matches = self._satisfying(
+            replace(predicate, is_on_table=False), self._subjects(subject, predicate)
+        )
+        found = self._on_table(matches) if predicate.is_on_table else matches
+        text = self._listed(asks, found, count) if found else self._none(asks, subject, predicate)
+        if in_bins := len(matches) - len(found):
+            text += (
+                f" That leaves out {in_bins} in {'containers' if in_bins > 1 else 'a container'}."
+            )
+        return text, found
 
-    def _nothing_at(self, predicate: Predicate) -> str:
-        """Say that nothing is there. Name the landmark, as "what is on X?" may mean its picture."""
-        if predicate.landmark is None:
-            return f"Nothing is {predicate.words}."
-        if landmarks := self._named(predicate.landmark):
-            return f"Nothing is {predicate.preposition} {joined(self._names(landmarks))}."
-        return _none_fits(predicate.landmark.words)
+    def _listed(self, asks: Asks, found: Sequence[Entity], count: int) -> str:
+        """``count`` is the number that the question suggests, or 0."""
+        kinds = len(set(self._recogniser.labels(found)))
+        if asks is Asks.COUNT or (asks is Asks.EXISTENCE and count not in (0, len(found))):
+            total = "" if kinds == 1 < len(found) else f"{len(found)}: "
+            return f"I count {total}{self._tally(found)}."
+        if asks is Asks.EXISTENCE:
+            return f"Yes, I see {self._tally(found)}."
+        # Positions tell equal things apart only on the open table, and only for a few.
+        is_heap = kinds < len(found) and (len(found) > 4 or not self._on_table(found))
+        return sentence(self._tally(found) if is_heap else joined(self._names(found)))
+
+    def _none(self, asks: Asks, subject: NounPhrase, predicate: Predicate) -> str:
+        """Say that nothing fits, or else that the landmark is missing, which is no "none"."""
+        if predicate.needs_match:
+            raise _UnanswerableError
+        described = filter(None, (subject.description, predicate.description))
+        for anchor in (anchor for each in described for anchor in each.anchors):
+            if not (anchor.landmark.is_rest or self._holders(anchor.landmark)):
+                return _none_fits(full_text(anchor.landmark))
+        if (place := predicate.landmark) and place.description:
+            # Name the landmark, as "what is on X?" may mean its picture.
+            names = self._names(self._holders(place.description))
+            return f"Nothing is {predicate.preposition} {joined(names)}."
+        if asks is Asks.IDENTITY and not subject.words:
+            return "Nothing."
+        lead = {Asks.COUNT: "None. ", Asks.EXISTENCE: "No. "}.get(asks, "")
+        where = " on the table" if predicate.is_on_table else ""
+        return lead + _none_fits(f"{subject.words} {predicate.words}".strip() + where)
+
+    def _sufficiency(self, needs: Sequence[QueryReading]) -> _Reply:
+        """Compare what lies on the table with each need. No thing counts towards two needs."""
+        stocks = [self._on_table(self._named(need.subject)) for need in needs]
+        if not all(need.needed for need in needs):
+            stock = f"I count {self._tally(stocks[0])}" if stocks[0] else "I see none"
+            return f"{stock} on the table, but I do not know how many are needed.", stocks[0]
+        taken: list[Entity] = []
+        facts, is_enough = [], True
+        # The narrowest need goes first, so that "two cubes" leaves the red one to "a red cube".
+        for need, things in sorted(zip(needs, stocks, strict=True), key=lambda each: len(each[1])):
+            times = len(self._holders(need.other.description)) if need.other.description else 1
+            if not times:
+                return _none_fits(need.other.words), ()
+            free, needed = [each for each in things if each not in taken], need.needed * times
+            taken += free[:needed]
+            is_enough &= len(free) >= needed
+            facts.append(f'"{need.subject.words or "parts"}": {len(free)} for {needed} needed')
+        return f"{'Yes' if is_enough else 'No'}. On the table I count {'; '.join(facts)}.", taken
 
     def _truth(self, readings: Sequence[QueryReading]) -> _Reply:
         """Answer yes or no, by the first parse with a unique subject, or else the first parse."""
         evaluated = []
         for reading in readings:
             with suppress(_UnanswerableError):
-                subjects = self._named(reading.subject)
+                subjects = self._subjects(reading.subject, reading.predicate)
                 fitting = self._satisfying(reading.predicate, self._scene.entities)
-                evaluated.append((reading.subject.words, subjects, fitting))
+                evaluated.append((reading, subjects, fitting))
                 if len(subjects) == 1:
                     break
         if not evaluated:
             raise _UnanswerableError
-        words, subjects, fitting = min(evaluated, key=lambda each: len(each[1]) != 1)
+        reading, subjects, fitting = min(evaluated, key=lambda each: len(each[1]) != 1)
         if not subjects:
-            return _none_fits(words), ()
+            return _none_fits(reading.subject.words), ()
         true_of = [entity for entity in subjects if entity in fitting]
+        if reading.predicate.is_on_table and not true_of and len(subjects) == 1:
+            return f"No. It is {self._support(subjects[0])}.", subjects
         if len(true_of) in (0, len(subjects)):
             return f"{'Yes' if true_of else 'No'}.", subjects
         return f"Only {len(true_of)} of {len(subjects)}: {joined(self._names(true_of))}.", true_of
@@ -216,15 +259,42 @@ class QueryAnswerer:
         ), pair
 
     def _named(self, phrase: NounPhrase) -> list[Entity]:
-        return self._select(phrase.description, self._scene.entities)
+        entities = self._scene.entities
+        if phrase.is_part:
+            entities = tuple(
+                e for e in entities if e.is_solid or (e.is_hollow and has_cup_shape(e))
+            )
+        return self._select(phrase.description, entities)
+
+    def _subjects(self, phrase: NounPhrase, predicate: Predicate) -> list[Entity]:
+        """What the predicate is asked of. "Is kit A empty?" is about the bin, not its label."""
+        states = predicate.description.states if predicate.description else ()
+        if not (predicate.is_empty or "occupied" in states) or phrase.is_part:
+            return self._named(phrase)
+        if phrase.description and phrase.description.has_noun:
+            return self._holders(phrase.description)
+        found = self._named(phrase)
+        return [each for each in found if each.is_hollow] or found
+
+    def _holders(self, wanted: Description) -> list[Entity]:
+        """Every match, with each label card replaced by the bin that it names."""
+        found = self._select(wanted, self._scene.entities)
+        if wanted.pronoun or wanted.rankings or any(each.is_hollow for each in found):
+            return found
+        bins = self._grounder.select(wanted, self._scene.entities, as_container=True)
+        return [each for each in bins if each.is_hollow] or found
+
+    def _on_table(self, entities: Sequence[Entity]) -> list[Entity]:
+        return [e for e in entities if not any(each.is_hollow for each in self._supports(e))]
 
     def _satisfying(self, predicate: Predicate, among: Sequence[Entity]) -> list[Entity]:
         """The entities of which the predicate is true. A superlative ranks among them."""
         if predicate.image_half:
             return [entity for entity in among if self._is_in_half(entity, predicate.image_half)]
         if predicate.is_empty:
-            supports = {each for entity in self._scene.entities for each in self._supports(entity)}
-            return [entity for entity in among if entity not in supports]
+            return in_state(among, "empty", self._scene)
+        if predicate.is_on_table:
+            among = self._on_table(among)
         if predicate.rival:
             rivals = self._named(predicate.rival)
             others = (entity for entity in among if rivals and entity not in rivals)

@@ -4,7 +4,6 @@ Embeddings and keywords only make a shortlist, because some embedding is always 
 to a thing that was never seen. The grounding model then decides which candidates match, if any.
 """
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -32,12 +31,6 @@ _SIMILAR_THING_COSINE = 0.85  # Above this, two things may be one object in diff
 _SIMILAR_PICTURE_COSINE, _SAME_PICTURE_COSINE = 0.7, 0.9
 _MAX_IDENTIFIED, _IDENTIFY_BATCH_SIZE = 300, 6  # Observations per request, and per montage.
 _MAX_FOLLOWED_MOVES = 100
-# Splits "the tea box" or "a box of tea" into a head noun ("box") and a modifier ("tea").
-_NOUN_PHRASE = re.compile(
-    r"(?:(?:the|an?|my) )?(?!(?:the|an?|my) )"
-    r"(?:(?P<holder>\w+) of (?P<content>\w+)|(?P<modifier>\w+(?: \w+)?) (?P<noun>\w+))",
-    re.IGNORECASE,
-)
 
 
 class Recogniser:
@@ -150,12 +143,13 @@ class Recogniser:
         self, description: str, found: list[Observation], candidates: Sequence[Observation]
     ) -> list[Observation]:
         """Drop candidates that match only the noun, such as any other box for "the tea box"."""
-        parts = _NOUN_PHRASE.fullmatch(description.strip())
+        wanted = self._models.read(description, self._cancel).description if found else None
         not_flat = [each for each in candidates if each.kind is not EntityKind.CARD]
         nouns = {(each.label or "").rpartition(" ")[2] for each in not_flat}
-        if not parts or (parts["noun"] or parts["holder"]).lower() not in nouns:
+        name = wanted.name.split() if wanted and not wanted.is_written else []
+        modifier = " ".join(word for word in name if word not in nouns and words_of(word))
+        if nouns.isdisjoint(name) or not modifier:
             return found
-        modifier = parts["modifier"] or parts["content"]
         doubtful = [each for each in found if not words_of(modifier) <= words_of(each.label or "")]
         with suppress_codes(ErrorCode.NOT_UNDERSTOOD):
             matching = self._matching(f"the {modifier}", doubtful)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -12,7 +12,12 @@ from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
 from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
 from edge_vla_reasoning.interpreters.grammar.parser import parse_answer
-from edge_vla_reasoning.interpreters.grammar.requests import is_polite_order
+from edge_vla_reasoning.interpreters.grammar.question_forms import (
+    NUMBER,
+    NUMBERS,
+    QuestionParts,
+    split_question,
+)
 from edge_vla_reasoning.interpreters.grammar.tokens import (
     LANGUAGES,
     Tag,
@@ -27,112 +32,20 @@ _IMAGE_HALF = re.compile(
     r"(?:on|at|in|to) the (left|right|top|bottom)(?: hand)?(?: side| half)?"
     r"(?: of the (?:table|image))?"
 )
+_PARTS = re.compile(r"\b(?:parts?|components?|workpieces?|pieces?|items?)\b", re.IGNORECASE)
+_LISTED = re.compile(rf"(?:,? and|,) (?={NUMBER} )", re.IGNORECASE)
+_QUANTIFIED = re.compile(rf"({NUMBER})(?: more)?(?: (.+))?", re.IGNORECASE)
+_FOR_EACH = re.compile(r"(.*?) ?\b(?:(?:(?:in|into|on|for) )?(?:each|every)|per) (.+)", re.I)
+_KITS = re.compile(
+    rf"(?:({NUMBER}|another) (?:more )?|the next )(?:kit|set|order)s?"
+    r"(?: (?:of|with) (.+?)(?: each)?)?",
+    re.IGNORECASE,
+)
 _COMPARISON = re.compile(r"(\w+) than (.+)")
 _SHOWING = re.compile(r"(show|say|read|ha)(?:s|ve)? (.+)")
+_ANY_PART = Description(text="parts")
 _STARTS_PREDICATE = (Tag.LINK, Tag.DET, Tag.COLOUR, Tag.EXTREME, Tag.PROPERTY, Tag.COMPARE)
 _NEVER_ENDS_SUBJECT = (Tag.DET, Tag.LINK, Tag.COLOUR, Tag.EXTREME)
-
-
-@dataclass(frozen=True)
-class QuestionParts:
-    """The parts of a question, as typed."""
-
-    asks: Asks
-    subject: str = ""  # A noun phrase, or "" for anything. For TRUTH, it includes the predicate.
-    predicate: str = ""  # What is said of the subject, such as "red" or "in the bin".
-    other: str = ""  # The second noun phrase of a DISTANCE or a CHOICE.
-
-
-_CONTRACTION = re.compile(r"\b(what|where|which|there|who)(?:['\u2019]s|s)\b", re.IGNORECASE)
-_LEADING_FILLER = re.compile(
-    r"(?:(?:hey|hi|hello|ok|okay|so|and|now|robot|please|(?:can|could|would) you(?= (?:please|"
-    r"tell|say|list|describe|count|read|check))|tell me|say|do you know|check|i wonder|"
-    r"i(?: would|'d)? (?:like|want) to know)\b[ ,:]*)*",
-    re.IGNORECASE,
-)
-_TABLE = r"(?:on|in) (?:the|this|your) (?:table|desk|scene|image|view|workspace)|in front of you"
-_TRAILING_FILLER = re.compile(
-    rf"(?:[ ,]+(?:please|(?:right )?now|at the moment|currently|in total|altogether|in all|"
-    rf"anywhere|here|{_TABLE}))+$",
-    re.IGNORECASE,
-)
-_BE = r"(?:is|are)(?: there)?(?: (?:currently|still|now))?"
-_RESTS = r"(?: (?:lying|sitting|standing|resting|placed|located|stacked))?"
-_SEEN = r"(?:(?:is|are) there|there (?:is|are)|(?:(?:do|can) )?(?:you|we) (?:can )?(?:see|have))"
-# Capture groups for the subject, the predicate and the other noun phrase of `QuestionParts`.
-_S, _P, _O = r"(?P<subject>.+?)", r"(?P<predicate>.+)", r"(?P<other>.+)"
-_SHOWS = r"(?P<predicate>(?:shows?|says?|reads?|has|have) .+)"
-# Answer "are there no cubes?" with a count, since "yes" and "no" would both be ambiguous.
-_QUANTITY = r"(?:no|(?:only|exactly|at least|at most|(?:more|fewer|less) than) \w+)"
-_COLOURS = r"(?:different )?colou?rs"
-# Decline other questions that count colours or kinds: a search would wrongly answer "none".
-_COUNTS_CLASSES = re.compile(
-    rf"how many (?:{_COLOURS}|(?:different )?(?:kinds|types|sorts))\b", re.IGNORECASE
-)
-_FORMS = (
-    (Asks.INVENTORY, rf"what(?: all| else)? (?:{_SEEN}|is|is visible|lies)"),
-    (Asks.INVENTORY, r"(?:describe|list)(?: the (?:table|scene)| everything| what you see)?"),
-    (Asks.INVENTORY, r"what does the (?:table|scene) look like"),
-    (Asks.EMPTINESS, r"is the table (?:empty|clear)"),
-    (Asks.PALETTE, rf"(?:how many|what|which) {_COLOURS}(?: {_SEEN}| are)?"),
-    (Asks.PALETTE, rf"how many {_COLOURS} (?:do|does) {_S} have"),
-    (Asks.COUNT, rf"how many (?:of the )?{_S} {_SEEN}(?: {_P})?"),
-    (Asks.COUNT, rf"how many (?:of the )?{_S} (?:{_BE}{_RESTS}|lie|sit)(?: left| {_P})?"),
-    (Asks.COUNT, rf"how many (?:of the )?{_S} {_SHOWS}"),
-    (Asks.COUNT, rf"(?:how many|count|what is the number of) {_S}"),
-    (Asks.COUNT, rf"(?:(?:if|whether) )?{_SEEN} {_QUANTITY} {_S}(?: left)?"),
-    (Asks.EXISTENCE, rf"(?:(?:if|whether) )?{_SEEN} {_S}(?: left)?"),
-    (Asks.EXISTENCE, r"(?:is|are) (?P<subject>(?:anything|something|any) .+)"),
-    (Asks.PLACE, rf"where (?:is|are|can i find|do you see) {_S}{_RESTS}"),
-    (Asks.PLACE, rf"where {_S} (?:is|are)"),
-    (Asks.PLACE, rf"what is the (?:position|location) of {_S}"),
-    (Asks.COLOUR, rf"(?:what|which) colou?rs? (?:is|are|has|have) {_S}"),
-    (Asks.COLOUR, rf"(?:what|which) colou?rs? (?:does |do )?{_S} (?:is|are|have|has)"),
-    (Asks.COLOUR, rf"what (?:is|are) the colou?rs? of {_S}"),
-    (Asks.SIZE, rf"(?:how (?:big|large|tall|high|wide|long)|what size) (?:is|are) {_S}"),
-    (Asks.SIZE, rf"what (?:is|are) the (?:sizes?|height|width|length|dimensions) of {_S}"),
-    (Asks.DISTANCE, rf"how (?:far|far away|close) is {_S} (?:away )?(?:from|to) {_O}"),
-    (Asks.DISTANCE, rf"(?:what is the distance between|how far apart are) {_S} and {_O}"),
-    (Asks.PRINT, rf"what (?:does|do) {_S} (?:say|read|spell|show)"),
-    (Asks.PRINT, rf"what {_S} (?:says|reads|shows)"),
-    (Asks.PRINT, rf"(?:what is (?:written|printed|shown|pictured)|what does it say) on {_S}"),
-    (Asks.PRINT, rf"(?:what|which) (?:number|letter|word|text|name) is (?:\w+ )?on (?=the )"
-                 rf"(?!the (?:left|right)(?: side)?$){_S}"),
-    (Asks.PRINT, rf"read(?: out| me)? {_S}"),
-    (Asks.SUPPORT, rf"what (?:is|are) (?=the ){_S}{_RESTS} (?:on|in|on top of|inside)"),
-    (Asks.CHOICE, rf"(?:which|what)(?: one)? is (?P<predicate>[^,:]+)[,:] {_S},? or {_O}"),
-    (Asks.CHOICE, rf"which(?: one)? is (?P<predicate>\w+) {_S} or {_O}"),
-    (Asks.IDENTITY, rf"(?:what|which)(?: one)? {_BE}{_RESTS} {_P}"),
-    (Asks.IDENTITY, rf"(?:what|which) (?:kinds? of |of the )?{_S} {_SEEN}(?: {_P})?"),
-    (Asks.IDENTITY, rf"(?:what|which) (?:of the )?{_S} {_BE}{_RESTS}(?: {_P})?"),
-    (Asks.IDENTITY, rf"(?:what|which) (?:of the )?{_S} {_SHOWS}"),
-    (Asks.IDENTITY, rf"(?:list|describe) {_S}"),
-    (Asks.TRUTH, rf"(?:is|are) {_S}"),
-)  # fmt: skip
-_PATTERNS = [(asks, re.compile(form, re.IGNORECASE)) for asks, form in _FORMS]
-_ANYTHING = re.compile(r"^(?:anything|something)(?: else)?\b", re.IGNORECASE)
-
-
-def split_question(words: str) -> QuestionParts | None:
-    """Split a question into unparsed parts by the first pattern that fits, or return None."""
-    plain = _CONTRACTION.sub(r"\1 is", " ".join(words.split())).rstrip("?!. ")
-    if is_polite_order(plain := _LEADING_FILLER.sub("", plain, count=1)):
-        return None
-    core_text = _TRAILING_FILLER.sub("", plain)
-    for asks, pattern in _PATTERNS:
-        if match := pattern.fullmatch(core_text):
-            if asks is Asks.COUNT and _COUNTS_CLASSES.match(core_text):
-                return None
-            parts = {name: part for name, part in match.groupdict().items() if part}
-            if "subject" in parts:
-                parts["subject"] = _ANYTHING.sub("things", parts["subject"])
-            if asks is Asks.COUNT and re.match(r"(?i)how many \d", core_text):
-                # After "how many", "4 cards" and "4s" are the cards that show a 4.
-                parts["subject"] = re.sub(r"^(\d+)(?:'?s\b)?", r"number \1", parts["subject"])
-            if asks is Asks.TRUTH and re.search(_TABLE, plain[len(core_text) :], re.IGNORECASE):
-                parts["subject"] += " on the table"
-            return QuestionParts(asks, **parts)
-    return None
 
 
 class _UnreadableError(Exception):
@@ -163,11 +76,40 @@ class QueryReader:
                 raise _UnreadableError
         if parts.asks is Asks.TRUTH:
             return tuple(self._statements(parts.subject))
+        if parts.asks is Asks.SUFFICIENCY:
+            return tuple(self._needs(parts.subject, parts.purpose))
         predicate = self._predicate(parts.predicate)
-        if parts.asks is Asks.IDENTITY and not parts.subject:
+        if parts.asks is Asks.IDENTITY and parts.predicate and not parts.subject:
             predicate = self._without_subject(predicate)
         subject, other = self._noun_phrase(parts.subject), self._noun_phrase(parts.other)
+        wanted = subject.description
+        if parts.remaining and not (wanted and wanted.has_noun):
+            subject = replace(subject, is_part=True)  # Bins and labels are never "left".
+        is_placed = any(each and each.anchors for each in (wanted, predicate.description))
+        if (parts.on_table or parts.remaining) and not is_placed:
+            predicate = replace(predicate, is_on_table=True)
         return (QueryReading(subject, predicate, other),)
+
+    def _needs(self, subject: str, purpose: str) -> Iterator[QueryReading]:
+        """One reading for each item of what there must be enough for."""
+        times, per = 1, NounPhrase()
+        if kits := _KITS.fullmatch(purpose):
+            times, purpose = _number(kits[1] or "one"), kits[2] or ""
+        elif for_each := _FOR_EACH.fullmatch(purpose):
+            purpose, per = for_each[1] or "one", self._noun_phrase(for_each[2])
+        items = [_QUANTIFIED.fullmatch(each) for each in _LISTED.split(purpose)]
+        stock = self._noun_phrase(subject)
+        is_any_part = not stock.description or stock.description == _ANY_PART
+        for item in filter(None, items):
+            # In "enough cubes for two bins", the bins are not what is needed.
+            if item[2] and not is_any_part and item[2].split()[-1][:3] != subject.split()[-1][:3]:
+                items = [None]
+        if not all(items):
+            yield QueryReading(stock if stock.description else NounPhrase(is_part=True))
+            return
+        for item in filter(None, items):
+            things = self._noun_phrase(item[2]) if item[2] else replace(stock, is_part=is_any_part)
+            yield QueryReading(things, other=per, needed=times * _number(item[1]))
 
     def _statements(self, words: str) -> Iterator[QueryReading]:
         """Every way to split the words of a yes-or-no question into subject and predicate."""
@@ -186,12 +128,14 @@ class QueryReader:
         plain = re.sub(r"(?i)^closer to\b", "closest to", words)
         lower = plain.lower()
         if lower in ("", "on the table"):
-            return Predicate(words)
+            return Predicate(words, is_on_table=bool(lower))
         if half := _IMAGE_HALF.fullmatch(lower):
             side: Any = half[1]
             return Predicate(words, image_half=side)
         if lower in ("empty", "free", "clear"):
             return Predicate(words, is_empty=True)
+        if lower in ("not empty", "occupied", "in use"):
+            return Predicate(words, Description(text="", states=("occupied",)))
         if (comparison := _COMPARISON.fullmatch(lower)) and not comparison[2][0].isdigit():
             if not any(each.has(Tag.EXTREME) for each in tokens_of(comparison[1])[:1]):
                 raise _UnreadableError
@@ -224,15 +168,21 @@ class QueryReader:
             if not description.has_noun:
                 raise _UnreadableError
             return replace(predicate, needs_match=True)
-        if first.link and rest:
-            predicate = replace(predicate, preposition=first.text)
-            if not (rest[-1].has(Tag.SIDE, Tag.SIDE_NOUN) or "between" in first.text.lower()):
-                with suppress(_UnreadableError):
-                    return replace(predicate, landmark=self._noun_phrase(join_tokens(rest)))
+        anchors = predicate.description.anchors if predicate.description else ()
+        if first.link and rest and len(anchors) == 1 and anchors[0].relation in ("on", "in"):
+            landmark = NounPhrase(join_tokens(rest), anchors[0].landmark)
+            return replace(predicate, preposition=first.text, landmark=landmark)
         return predicate
 
     def _noun_phrase(self, words: str) -> NounPhrase:
-        return NounPhrase(words, self._description(words) if words else None)
+        if not words:
+            return NounPhrase()
+        wanted = self._description(words)
+        if not _PARTS.search(wanted.text) or _PARTS.sub("", wanted.name).strip():
+            return NounPhrase(words, wanted)
+        wanted = replace(wanted, name="")  # No model can tell a "part" from another thing.
+        is_bare = not _PARTS.sub("", words).removeprefix("the").strip()
+        return NounPhrase(words, _ANY_PART if is_bare else wanted, is_part=True)
 
     def _description(self, typed: str) -> Description:
         count, words = self._take_count(typed.strip())
@@ -246,7 +196,7 @@ class QueryReader:
         else:
             wordings = [words, f"the {words}"]
         description = next(filter(None, map(parse_answer, wordings)), None)
-        if description is None or description.ordinal:
+        if description is None or (description.ordinal and not description.has_noun):
             raise _UnreadableError
         description = _read_strictly(description, says_below="below" in typed.lower())
         return replace(description, count=count, several=True) if count else description
@@ -275,6 +225,10 @@ class QueryReader:
 
     def _is_known(self, noun: str) -> bool:
         return (noun,) in load_lexicon("en").entries or self._is_known_noun(noun)
+
+
+def _number(word: str) -> int:
+    return int(word) if word.isdigit() else NUMBERS.get(word.lower(), 1)
 
 
 def _read_strictly(description: Description, *, says_below: bool) -> Description:
