@@ -147,7 +147,7 @@ class Recogniser:
         not_flat = [each for each in candidates if each.kind is not EntityKind.CARD]
         nouns = {(each.label or "").rpartition(" ")[2] for each in not_flat}
         name = wanted.name.split() if wanted and not wanted.is_written else []
-        modifier = " ".join(word for word in name if word not in nouns and words_of(word))
+        modifier = " ".join(word for word in name if word not in (*nouns, "of"))
         if nouns.isdisjoint(name) or not modifier:
             return found
         doubtful = [each for each in found if not words_of(modifier) <= words_of(each.label or "")]

@@ -1,6 +1,7 @@
 """Reads audio from a file or from the microphone, as mono samples at Whisper's rate."""
 
 import contextlib
+import os
 import queue
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
@@ -76,14 +77,15 @@ def microphone() -> Iterator[Iterator[Samples]]:
     next(receiver := receive())
     with contextlib.ExitStack() as resources:
         try:
-            device = miniaudio.CaptureDevice(
-                miniaudio.SampleFormat.FLOAT32,
-                nchannels=1,
-                sample_rate=RATE_HZ,
-                buffersize_msec=64,
-                # Without a list, the library falls back to a device that records silence.
-                backends=[miniaudio.Backend.PULSEAUDIO, miniaudio.Backend.ALSA],
-            )
+            with _standard_error_hidden():
+                device = miniaudio.CaptureDevice(
+                    miniaudio.SampleFormat.FLOAT32,
+                    nchannels=1,
+                    sample_rate=RATE_HZ,
+                    buffersize_msec=64,
+                    # Without a list, the library falls back to a device that records silence.
+                    backends=[miniaudio.Backend.PULSEAUDIO, miniaudio.Backend.ALSA],
+                )
             resources.enter_context(device).start(receiver)
         except miniaudio.MiniaudioError as error:
             raise InputError(
@@ -91,3 +93,14 @@ def microphone() -> Iterator[Iterator[Samples]]:
                 "input, or give a recording to `edge-vla do --audio`."
             ) from error
         yield blocks()
+
+
+@contextlib.contextmanager
+def _standard_error_hidden() -> Iterator[None]:
+    """Hide the dozens of lines that ALSA prints about devices that do not exist."""
+    with os.fdopen(os.dup(2), "w") as saved, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved.fileno(), 2)
