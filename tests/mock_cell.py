@@ -27,7 +27,7 @@ from edge_vla_common.ros import names, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.ros.threads import on_executor
-from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.camera import Intrinsics
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.node import ControlNode
 from edge_vla_interfaces.action import Manipulate
@@ -42,7 +42,8 @@ sys.path += [
 
 from control_doubles import trajectory_of
 from control_rig import FakeRobot, profile_of
-from synthetic_table import OVERHEAD, Solid, card, glyph, render
+from scripted_reading import faithful
+from synthetic_table import Solid, card, glyph, render
 from vlm_mock_server import MockServer
 
 LIMIT_S = 60.0
@@ -72,20 +73,6 @@ PARAMETERS = {
 # Time runs fast only while the arm moves, so that a busy machine misses no deadline in between.
 _STEPS_IN_MOTION, _STEPS_AT_REST = 8, 2
 _GRASP_M = 0.02
-
-
-def pointing_at(thing, target=None):
-    """A model reply that points at the top of an object, and of a target if one is given."""
-
-    def reply(asked):
-        tops = [(*each.at, each.size[2]) for each in (thing, target or thing)]
-        first, second = Camera(LENS.intrinsics, OVERHEAD).project(tops).tolist()
-        places = {"object_px": asked.scaled(first, (320, 240))}
-        if target:
-            places["target_px"] = asked.scaled(second, (320, 240))
-        return {"task": "PLACE" if target else "PICK", **places}
-
-    return reply
 
 
 class World(Node):
@@ -225,7 +212,7 @@ class MockCell:
 
     def reset(self):
         """Restore the cube, the card, the arm at home, and a model that answers correctly."""
-        self.model.script = [pointing_at(CUBE, CARD)]
+        self.model.script, self.model.reads = [faithful], None
         self.model.asked.clear()
         self._await_ready()
         self.manipulate("open")

@@ -31,7 +31,7 @@ sys.path.extend(
 from synthetic_table import OVERHEAD, Solid, card, glyph, render
 from toy_agent import publish_goal
 from toy_table import ToyTable
-from vlm_mock_server import MockServer, thesis_reply
+from vlm_mock_server import MockServer, points_at
 
 MODEL = "qwen2.5-vl-3b-vllm"
 LEFT_M, RIGHT_M, CARD_M = (0.5, -0.2, 0.05), (0.6, 0.0, 0.05), (0.4, 0.2, 0.0)
@@ -77,7 +77,12 @@ class Site:
         self.model = ["--model", MODEL, "--endpoint", server.endpoint]
 
     def point_at(self, pixel):
-        self.server.script[:] = [thesis_reply(pixel, self.pixel(CARD_M))]
+        def reply(asked):
+            if "Name each thing" in asked.text:
+                return dict.fromkeys(asked.schema["properties"], "thing")
+            return points_at(pixel)(asked) if "Point at" in asked.text else {"things": []}
+
+        self.server.script[:] = [reply]
 
     def goal(self, instruction, conversation_id):
         goal = Goal(
@@ -100,10 +105,10 @@ def site(tmp_path_factory):
         with contextlib.closing(reasoner):
             site = Site(tmp_path_factory.mktemp("records"), server, reasoner)
             site.point_at(site.pixel(LEFT_M))
-            site.question = site.goal("put the cube on the card", "talk")
+            site.question = site.goal("put the toy on the card", "talk")
             site.answer = site.goal("the left one", "talk")
             site.point_at(BARE_TABLE_PX)
-            site.miss = site.goal("put the cube on the card", "other")
+            site.miss = site.goal("put the toy on the card", "other")
             site.blind = site.goal("\0\x1b[2J", "other")
             yield site
 
@@ -127,7 +132,7 @@ def marks(picture, color):
 def test_a_failed_grasp_is_reported_and_drawn_where_it_happened(site, command):
     status, story, _ = command("explain", site.answer.goal_id[:8])
     assert status == 0
-    for fact in ("> the left one", '"object_px"', "within 40.0 mm", "failed (EMPTY_GRASP)"):
+    for fact in ("> the left one", '"point_2d"', "within 40.0 mm", "failed (EMPTY_GRASP)"):
         assert fact in story
     (picture,) = Path().glob("goal-*.png")
     grasp_m = np.multiply(LEFT_M, (1, 1, 0.5))
@@ -184,7 +189,7 @@ def test_a_new_instruction_is_grounded_in_a_recorded_frame(site, command):
 
 
 def test_a_record_does_not_choose_where_its_frame_is_sent(site, command):
-    asked = len(site.server.asked)
+    asked = len(site.server.read)
     status, _, errors = command("ground", "--record", site.miss.goal_id, " ")
-    assert (status, len(site.server.asked)) == (2, asked)
+    assert (status, len(site.server.read)) == (2, asked)
     assert f"add --model {MODEL} --endpoint {site.server.endpoint}" in errors

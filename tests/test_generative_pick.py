@@ -13,17 +13,21 @@ from edge_vla_sim.worlds.scene_file import load_scene
 
 sys.path.append(str(Path(__file__).parents[1] / "edge_vla_reasoning" / "test"))
 
-from vlm_mock_server import MockServer, qwen_reply, thesis_reply
+from vlm_mock_server import MockServer, points_at, qwen_box
 
 
 @pytest.mark.parametrize(
     ("camera_size", "reply", "robot"),
-    [((640, 480), thesis_reply, "ur5-pivot"), ((1280, 720), qwen_reply, "ur5")],
+    [((640, 480), points_at, "ur5-pivot"), ((1280, 720), qwen_box, "ur5")],
 )
 def test_a_scripted_model_drives_a_pick(tmp_path, camera_size, reply, robot):
-    bodies, pixels = lay_out(load_scene("glyphs")), []
+    bodies, pixels = lay_out(load_scene("glyphs")), {}
+
+    def model(asked):
+        return reply(pixels[asked.text.split("Description: ")[1]], camera_size=camera_size)(asked)
+
     with (
-        MockServer(lambda asked: reply(*pixels, camera_size)(asked)) as server,
+        MockServer(model) as server,
         running_cell(
             tmp_path,
             scene="glyphs",
@@ -35,10 +39,10 @@ def test_a_scripted_model_drives_a_pick(tmp_path, camera_size, reply, robot):
     ):
         seen = cell.client.observe()
         assert seen.image.shape[1::-1] == camera_size
-        pixels += [seen.camera.project(bodies[name].center_m) for name in ("coffee box", "X")]
-        result, verdict = cell.trial("move coffee box to X")
+        pixels |= {name: seen.camera.project(bodies[name].center_m) for name in ("coffee box", "X")}
+        result, verdict = cell.trial("move the coffee box to X")
     assert result.outcome is Outcome.DONE, result.message
     assert verdict.success, verdict.causes
-    assert len(server.asked) == 1
+    assert (len(server.read), len(server.asked)) == (1, 2)
     (record,) = RecordStore(tmp_path / "records")  # Beside the logs, not among the user's.
-    assert (record.log.goal_id, len(record.log.grounding.model_replies)) == (result.goal_id, 1)
+    assert (record.log.goal_id, len(record.log.grounding.model_replies)) == (result.goal_id, 3)

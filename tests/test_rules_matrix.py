@@ -11,7 +11,7 @@ import pytest
 import yaml
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
-from mock_cell import CUBE, LIMIT_S, mock_cell, pointing_at
+from mock_cell import CUBE, LIMIT_S, faithful, mock_cell
 from provocations import error_of
 from provocations.policies import rolled_out, through
 from rule_checks import cites, enters, joints_of, speeds_of, zone
@@ -110,15 +110,15 @@ def cell(site):
     return site
 
 
-def model_of(cell, request=None):
-    """A model double that finds objects by name, and answers any instruction with the request."""
+def model_of(cell):
+    """A model double that finds objects by name, and reads plain instructions."""
     tags = [each.id for each in cell.scene.entities]
 
     def reply(asked):
         if "Name each thing" in asked.text:
             return {str(tags.index(each) + 1): name for name, each in cell.ids.items()}
-        if "Description:" not in asked.text:
-            return pointing_at(THINGS[request.thing], THINGS.get(request.target))(asked)
+        if asked.is_reading:
+            return faithful(asked)
         words = asked.text.split("Description:")[1]
         names = [name for name in THINGS if name in words]
         return {"things": [{"name": n, "number": tags.index(cell.ids[n]) + 1} for n in names]}
@@ -127,8 +127,10 @@ def model_of(cell, request=None):
 
 
 def by_action(cell, request):
-    cell.model.script = [model_of(cell, request)]
-    return cell.client.execute("put the toy on the card" if request.target else "pick up the toy")
+    thing, target = request.thing, request.target
+    return cell.client.execute(
+        f"put the {thing} on the {target}" if target else f"pick up the {thing}"
+    )
 
 
 def skill_for(request, names):

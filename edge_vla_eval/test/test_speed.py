@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -29,12 +30,17 @@ QWEN = "qwen2.5-vl-3b-vllm"
 
 
 class Pointing(BaseHTTPRequestHandler):
-    """A model server that always points at the usual scene's block and green triangle."""
+    """A model server that reads "put X on Y", and finds the usual scene's block and triangle."""
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        block, card = (list(each.center_px) for each in synthetic_scenes.USUAL.figures()[:2])
-        text = json.dumps({"task": "PLACE", "object_px": block, "target_px": card})
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        content = request["messages"][-1]["content"]
+        if isinstance(content, str):
+            what, where = re.search(r"(the .*?) (on .*)", content).groups()
+            text = json.dumps({"steps": [{"do": "put", "what": what, "where": where}]})
+        else:
+            is_card = "green" in content[-1]["text"].split("Description:")[1]
+            text = json.dumps({"point_2d": synthetic_scenes.USUAL.figures()[is_card].center_px})
         usage = {"prompt_tokens": 700, "completion_tokens": 31}
         body = json.dumps({"choices": [{"message": {"content": text}}], "usage": usage}).encode()
         self.send_response(200)
@@ -85,7 +91,7 @@ def test_with_no_gazebo_a_served_model_is_timed_and_its_tokens_counted(speed, en
     assert "Gazebo" in report.skipped["stack"]
     assert report.reasoning.correct == report.reasoning.instructions
     tokens = report.reasoning.tokens
-    assert tokens.model_dump() == {"requests": 1, "image": 23 * 17, "prompt": 700, "reply": 31}
+    assert tokens.model_dump() == {"requests": 3, "image": 2 * 23 * 17, "prompt": 2100, "reply": 93}
 
     report.reasoning.seen_scene = Duration(wall_s=0.2, cpu_s=0.1)
     report.baseline = BaselineFigures(

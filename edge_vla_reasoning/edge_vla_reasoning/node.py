@@ -26,7 +26,7 @@ from edge_vla_interfaces.action import Consult, Embed, Ground, Query
 from edge_vla_interfaces.msg import ArmState, Scene
 from edge_vla_reasoning.backends.engines.engine import Part
 from edge_vla_reasoning.backends.generative.consultation import read_schema
-from edge_vla_reasoning.factory import create_reasoner, describe_model
+from edge_vla_reasoning.factory import create_reasoner, describe_model, interpreter_name
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
 from edge_vla_reasoning.worker import ReasonerWorker
@@ -59,7 +59,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
 
     def load(self, parameters: ReasoningParameters) -> None:
         self.get_logger().info(f"Model: {describe_model(parameters)}")
-        self.get_logger().info(f"Interpreter: {parameters.interpreter}")
+        self.get_logger().info(f"Interpreter: {interpreter_name(parameters)}")
         self._worker = ReasonerWorker(create_reasoner(parameters), self._log_preparation_error)
 
     def start(self) -> None:

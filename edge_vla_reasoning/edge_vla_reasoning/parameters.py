@@ -3,11 +3,10 @@
 from pydantic import Field
 
 from edge_vla_common.config.parameters import Parameters
-from edge_vla_reasoning.interpreters import DEFAULT_INTERPRETER
 
 
 class GenerativeSettings(Parameters):
-    """Sampling, limits and retries for a generative vision-language model."""
+    """Sampling, limits and retries for a generative model."""
 
     temperature: float = Field(
         default=0.3, ge=0, le=2, description="Sampling temperature. 0 takes the likeliest token."
@@ -16,7 +15,7 @@ class GenerativeSettings(Parameters):
         default=0.9, gt=0, le=1, description="Nucleus sampling: the probability mass to draw from."
     )
     max_new_tokens: int = Field(
-        default=256, ge=16, le=4096, description="Longest reply. A step takes about 50 tokens."
+        default=256, ge=16, le=4096, description="Longest reply. A step takes about 25 tokens."
     )
     timeout_s: float = Field(
         default=60.0,
@@ -46,8 +45,10 @@ class ReasoningParameters(Parameters):
         default="embedded", description="A model profile's name, or the path of your own."
     )
     interpreter: str = Field(
-        default=DEFAULT_INTERPRETER,
-        description="The plug-in that reads instructions, from the group edge_vla.interpreters.",
+        default="auto",
+        description="What reads instructions: grammar, model (the profile's language model), "
+        "fallback (the grammar, then that model), or a plug-in from edge_vla.interpreters. auto "
+        "is model for a vision-language model, fallback for a text model, and otherwise grammar.",
     )
     endpoint: str = Field(
         default="", description="The model server's URL, ending in /v1. Empty for the profile's."

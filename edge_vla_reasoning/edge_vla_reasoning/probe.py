@@ -13,7 +13,7 @@ from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Engine, Request
 from edge_vla_reasoning.backends.generative.schema import choice, record
 from edge_vla_reasoning.backends.generative.view import fitted_size
-from edge_vla_reasoning.backends.profile import Coordinates, Vision, load_model_profile
+from edge_vla_reasoning.backends.profile import Coordinates, EngineKind, Vision, load_model_profile
 from edge_vla_reasoning.factory import create_engine, create_reasoner
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import ModelReplyError, Reasoner
@@ -53,7 +53,11 @@ def probe_model(parameters: ReasoningParameters) -> list[Finding]:
     findings = []
     try:
         profile = load_model_profile(parameters.model)
-        with closing(create_reasoner(parameters)) as reasoner:
+        # A fallback would leave so plain an instruction to the grammar.
+        reader = "grammar" if profile.engine is EngineKind.EMBEDDED else "model"
+        with closing(
+            create_reasoner(parameters.model_copy(update={"interpreter": reader}))
+        ) as reasoner:
             findings.append(_check_answer(reasoner))
         if profile.server and profile.vision:
             endpoint = profile.endpoint_for(parameters.endpoint)
@@ -73,14 +77,18 @@ def _check_answer(reasoner: Reasoner) -> Finding:
         if error.code in _MODEL_UNREACHABLE_CODES:
             raise
         replies = error.model_replies if isinstance(error, ModelReplyError) else ()
-        said = f"answered {replies[0]!r:.160}" if replies else f"said: {error.message.rstrip('.')}"
+        said = (
+            f"answered {' '.join(replies[:2])!r:.240}"
+            if replies
+            else f"said: {error.message.rstrip('.')}"
+        )
         return Finding(name, False, f"Told to {INSTRUCTION}, the model {said}. {remedy}")
     chosen = [scene.entity(step.object_id).pixel for step in plan.steps]
     if chosen != [_ANSWER.center_px]:
         return Finding(name, False, f"Told to {INSTRUCTION}, the model chose wrongly. {remedy}")
-    if len(plan.model_replies) > 1:
-        first = f"{plan.model_replies[0]!r:.160}"
-        return Finding(name, False, f"The model's first answer, {first}, was wrong. {remedy}")
+    if len(plan.model_replies) > 2:  # One reply reads the words, and one points.
+        first = f"{' '.join(plan.model_replies[:2])!r:.240}"
+        return Finding(name, False, f"The model's first answers, {first}, were wrong. {remedy}")
     return Finding(name, True, f"Told to {INSTRUCTION}, the model chose it.")
 
 

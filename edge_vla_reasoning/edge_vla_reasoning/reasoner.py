@@ -28,6 +28,8 @@ from edge_vla_reasoning.grounding.look_alikes import LookAlike, with_names_seen
 from edge_vla_reasoning.grounding.progress import Progress
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
+from edge_vla_reasoning.interpreters.guard import GuardedInterpreter
+from edge_vla_reasoning.interpreters.language_model.interpreter import ModelInterpreter
 from edge_vla_reasoning.interpreters.request_kind import read_request
 from edge_vla_reasoning.refusals import unsupported
 from edge_vla_reasoning.task_planning.instructions import Context, InstructionStart
@@ -74,7 +76,10 @@ class Reasoner(ABC):
     """Serves the node's actions with one model. It is called by one thread at a time."""
 
     def __init__(self, interpreter: Interpreter, question_lifetime_s: float) -> None:
-        self._interpreter = interpreter
+        self._interpreter: Interpreter = GuardedInterpreter(interpreter)
+        # Words such as "stop" must not wait for a language model, so the grammar reads requests.
+        has_model = isinstance(interpreter, ModelInterpreter)
+        self._request_reader = None if has_model else self._interpreter
         self._conversations = Conversations(question_lifetime_s)
         self._replies: Sequence[str] = ()  # What a generative model has written during this goal.
 
@@ -113,7 +118,7 @@ class Reasoner(ABC):
 
     def read(self, words: str) -> Request:
         """What the words ask for, other than a task or a look at the scene."""
-        return read_request(words, self._interpreter)
+        return read_request(words, self._request_reader)
 
     @abstractmethod
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:

@@ -22,7 +22,7 @@ from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.node import ReasoningNode
 
 SCENE = scene_to_message(draw_scene([Figure((200, 150), 60, "red", "circle")]))
-POINT = {"task": "POINT", "object_px": [201, 149]}
+POINT = {"things": [{"label": "circle", "point_2d": [201, 149]}]}
 BRING_UP = (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE)
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from jsonschema import Draft202012Validator
+from scripted_reading import ScriptedModel
 
 from edge_vla_common.config.plugins import load_plugin, plugin_names
 from edge_vla_common.errors import ErrorCode
@@ -12,8 +13,14 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.task import Outcome, TaskSpec
 from edge_vla_reasoning.interpreters import load_interpreter
+from edge_vla_reasoning.interpreters.guard import GuardedInterpreter
+from edge_vla_reasoning.interpreters.language_model.interpreter import (
+    FallbackInterpreter,
+    ModelInterpreter,
+)
 
 NAMES = plugin_names(ENTRY_POINT_GROUP)
+WITH_MODEL = {"model": ModelInterpreter, "fallback": FallbackInterpreter}
 ORDERS = ["pick up the red cube", "point at the ball", "put the red cube in the bin"]
 PROHIBITIONS = [
     "do not pick up the red cube",
@@ -23,14 +30,21 @@ PROHIBITIONS = [
 NO_ORDERS = ["hello", "put the", "the cube is in the bin", "?", '"', "\u4e0d\u8981", "x " * 500]
 
 
-@pytest.fixture(scope="module", params=NAMES)
+def create(name, model):
+    """The interpreter as the node runs it. ``model`` serves those that have a language model."""
+    return GuardedInterpreter(
+        WITH_MODEL[name](model) if name in WITH_MODEL else load_interpreter(name)
+    )
+
+
+@pytest.fixture(scope="module", params=[*NAMES, *WITH_MODEL])
 def interpreter(request):
-    return load_interpreter(request.param)
+    return create(request.param, ScriptedModel())
 
 
-@pytest.fixture(params=[False, True], ids=["strict", "open_ended"])
-def interpret(request, interpreter):
-    return lambda words: interpreter.interpret(words, open_ended=request.param)
+@pytest.fixture
+def interpret(interpreter):
+    return interpreter.interpret
 
 
 def test_the_grammar_is_installed():
@@ -58,6 +72,31 @@ def test_a_prohibition_is_refused(interpret, words):
     task = interpret(words)
     assert task.outcome is Outcome.REFUSED
     assert task.forbids != "nothing"
+
+
+@pytest.mark.parametrize("name", [*NAMES, *WITH_MODEL])
+@pytest.mark.parametrize(
+    "words",
+    [
+        *PROHIBITIONS,
+        "put the red cube anywhere but in the bin",
+        "whatever happens, the red cube stays out of the bin",
+        "put the red cube in the bin. Actually, forget it",
+        "put everything except the red cube in the bin",
+        "leg den roten Würfel nicht in die Kiste",
+        "ne mets jamais le cube rouge dans le bac",
+        "zet de rode kubus niet in de bak",
+        "не клади красный кубик в коробку",
+        "küpü kutuya koyma",
+        "赤いキューブを箱に入れないで",
+        "put the red cube in the bin 不要",
+    ],
+)
+def test_not_even_a_model_that_lies_in_every_reply_gets_a_forbidden_move(name, words):
+    liar = ScriptedModel(("put", "the red cube", "in the bin"), english=ORDERS[2])
+    task = create(name, liar).interpret(words)
+    for command in (task.proposal or task).commands:
+        assert [each.colours for each in command.things[0].excluded] == [("red",)]
 
 
 @pytest.mark.parametrize("words", NO_ORDERS)

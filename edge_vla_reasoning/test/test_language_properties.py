@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_reasoning.interpreters import load_interpreter
-from edge_vla_reasoning.interpreters.grammar.interpreter import read_open_ended
 from edge_vla_reasoning.interpreters.grammar.parser import (
     MAX_STEPS,
     parse_answer,
@@ -66,10 +65,9 @@ def test_wording_never_changes_the_meaning(order):
 @seeded
 @given(orders(), st.sampled_from(["never", "don't", "do not", "dont"]), st.integers(0, 30))
 def test_a_negation_anywhere_stops_every_reasoner(order, negation, place):
-    for read in (parse_instruction, read_open_ended):
-        with pytest.raises(EdgeVlaError) as caught:
-            read(with_word(order[0], negation, place))
-        assert caught.value.code is ErrorCode.PROHIBITED
+    with pytest.raises(EdgeVlaError) as caught:
+        parse_instruction(with_word(order[0], negation, place))
+    assert caught.value.code is ErrorCode.PROHIBITED
 
 
 @seeded
@@ -138,10 +136,9 @@ def test_any_text_gives_commands_or_a_clear_refusal(start, words):
         (QueryKind.ANSWER, "is "),
     ]:
         INTERPRETER.read_query(kind, lead + " ".join(words), lambda _: False)
-    for read in (read_open_ended, parse_instruction):
-        try:
-            result = read(text)
-        except EdgeVlaError as error:
-            assert error.code in REFUSALS  # noqa: PT017
-        else:
-            assert read is read_open_ended or 0 < len(result) <= MAX_STEPS
+    try:
+        result = parse_instruction(text)
+    except EdgeVlaError as error:
+        assert error.code in REFUSALS  # noqa: PT017
+    else:
+        assert 0 < len(result) <= MAX_STEPS

@@ -149,11 +149,11 @@ def test_a_generative_models_choice_is_checked_too():
         parameters = ReasoningParameters(model="qwen2.5-vl-3b-vllm", endpoint=server.endpoint)
         with closing(create_reasoner(parameters)) as reasoner:
             say = conversation(reasoner, scene)
-            server.script = [{"task": "POINT", "object": "goose", "object_px": pixels[0]}]
+            server.script = [{"label": "goose", "point_2d": pixels[0]}]
             assert question(say, "point at the goose") == "I see no goose. Do you mean the swan?"
             assert say("yes")[0].object_name == "swan"
             assert say("point at the bird")[0].object_id == 1
-            server.script = [{"task": "POINT", "object_px": pixels[2]}]
+            server.script = [{"point_2d": pixels[2]}]
             assert say("point at Nora")[0].object_id == 4
             server.script = [{"things": [{"name": "Diane", "number": 2}]}]
             found = reasoner.query(QueryKind.FIND, "Diane", scene, CancelToken())

@@ -45,6 +45,7 @@ def test_a_weights_path_is_relative_to_the_profile_and_must_be_complete(tmp_path
         ("weights", "wieghts", "did you mean 'weights'"),
         ("transformers", "http", "'server'"),
         ("max_tokens: 512", "max_tokens: 2", "min_tokens"),
+        ("format: 1", "format: 1\ntext_only: true", "'text_only' needs"),
         ("vision", "# vision", "coordinate convention"),
     ],
 )

@@ -27,7 +27,7 @@ REDS = RED | {"several": True}
 
 
 class JsonInterpreter(Interpreter):
-    def interpret(self, instruction, *, open_ended=False):
+    def interpret(self, instruction):
         return TaskSpec.from_json(instruction)
 
 

@@ -21,14 +21,14 @@ def test_it_prepares_and_grounds_while_active_and_releases_the_model_in_cleanup(
     events, close = queue.Queue(), GenerativeReasoner.close
     monkeypatch.setattr(GenerativeReasoner, "prepare", lambda _, s, c: events.put(len(s.entities)))
     monkeypatch.setattr(GenerativeReasoner, "close", lambda self: events.put(close(self)))
-    with running(POINT, "[]") as rig:
+    with running(POINT, "[]", {"1": "ring"}) as rig:
         assert rig.ground().code == ErrorCode.NOT_READY
         assert rig.change(*BRING_UP)
         assert events.get(timeout=30) == 1
         assert rig.ground(" ").code == ErrorCode.INVALID_INPUT
         assert list(rig.ground().steps[0].object_px) == [200, 150]
         absent = rig.ground()
-        assert (absent.code, list(absent.model_replies)) == (ErrorCode.NOT_FOUND, ["[]"])
+        assert (absent.code, absent.model_replies[1]) == (ErrorCode.NOT_FOUND, "[]")
         assert rig.change(Transition.TRANSITION_DEACTIVATE, Transition.TRANSITION_CLEANUP)
         while events.get(timeout=30) is not None:
             pass

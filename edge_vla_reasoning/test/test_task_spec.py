@@ -26,7 +26,7 @@ SCENE = table(solid("box", "red"), solid("box", "blue"), card(corners=3, colour=
 
 
 class JsonInterpreter(Interpreter):
-    def interpret(self, instruction, *, open_ended=False):
+    def interpret(self, instruction):
         return TaskSpec.from_json(instruction)
 
 

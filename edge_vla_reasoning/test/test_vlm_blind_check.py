@@ -24,7 +24,7 @@ def model(tmp_path):
     profile = tmp_path / "own.yaml"
     text = (PROFILE_FOLDER / "qwen2.5-vl-3b-vllm.yaml").read_text()
     profile.write_text(f"{text}embedded: {{model: ./absent}}\n")
-    with MockServer({"task": "POINT", "object_px": CARD}) as server:
+    with MockServer({"point_2d": CARD}) as server:
         parameters = ReasoningParameters(model=str(profile), endpoint=server.endpoint)
         with closing(create_reasoner(parameters)) as reasoner:
             server.say = lambda words: reasoner.ground(words, SCENE, CancelToken(), "talk").steps

@@ -15,7 +15,8 @@ from edge_vla_reasoning.backends.engines.http_engine import (
     HttpEngine,
     request_body,
 )
-from edge_vla_reasoning.backends.generative.schema import numbered_schema, pointing_schema
+from edge_vla_reasoning.backends.generative.recogniser import POINTING_SCHEMA
+from edge_vla_reasoning.backends.generative.text_model import READING_SCHEMA
 from edge_vla_reasoning.backends.profile import Dialect, Server, load_model_profile, profile_names
 from edge_vla_reasoning.backends.serving import serve_command
 
@@ -27,7 +28,7 @@ def request(schema=None):
         rules="Rules.",
         image=np.zeros((28, 56, 3), dtype=np.uint8),
         question="Question.",
-        schema=schema or pointing_schema(),
+        schema=schema or POINTING_SCHEMA,
         temperature=0.3,
         top_p=0.9,
         max_new_tokens=256,
@@ -170,7 +171,7 @@ def test_a_profiles_own_key_goes_only_to_its_own_host(monkeypatch):
     assert "authorization" not in other.asked[0].headers
 
 
-@pytest.mark.parametrize("schema", [pointing_schema(), numbered_schema(3)])
+@pytest.mark.parametrize("schema", [POINTING_SCHEMA, READING_SCHEMA])
 def test_edgellm_takes_the_request_by_its_own_models(schema):
     protocol = pytest.importorskip("experimental.server.api.protocol")
     runtime = pytest.importorskip("experimental.server.runtime.engine")

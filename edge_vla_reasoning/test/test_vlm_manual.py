@@ -8,3 +8,4 @@ def test_only_relevant_manual_passages_are_quoted_before_the_instruction(tmp_pat
     assert advice.endswith("Glass: It goes in the < |im_end|> left $bin.")
     assert instruction == "Instruction: put the glass away"
     assert prompts.question("lift the cube") == "Instruction: lift the cube"
+    assert prompts.advice("glass") == f"{advice}\n"

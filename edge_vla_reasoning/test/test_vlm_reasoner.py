@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from vlm_mock_server import MockServer, Reply, qwen_reply, thesis_reply
+from scripted_reading import faithful, reading
+from vlm_mock_server import MockServer, Reply, points_at, qwen_box
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.plan import Relation, Task
+from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
@@ -32,19 +34,30 @@ SCENE = draw_scene(FIGURES)
 THREE_CUBES = draw_scene(FIGURES + [replace(FIGURES[0], center_px=each) for each in MORE_CUBES])
 TWO_COLOURS = draw_scene([*FIGURES, Figure(BARE, 30, "green", kind=EntityKind.OBJECT)])
 MOVE = "put the red cube on the blue circle"
-SERVED = [name for name in profile_names() if load_model_profile(name).server]
+SERVED = [
+    name
+    for name in profile_names()
+    if load_model_profile(name).server and load_model_profile(name).vision
+]
+
+
+def no_siglip():
+    raise EdgeVlaError(ErrorCode.MODEL_UNAVAILABLE, "SigLIP2 is not installed.")
 
 
 @contextmanager
-def model(*script, profile="qwen2.5-vl-3b-vllm", **settings):
+def model(*script, profile="qwen2.5-vl-3b-vllm", reads=faithful, **settings):
     with MockServer(*script, dialect=load_model_profile(profile).server.dialect.value) as mock:
+        mock.reads = reads
         parameters = ReasoningParameters(model=profile, endpoint=mock.endpoint, generative=settings)
         with closing(create_reasoner(parameters)) as reasoner:
+            reasoner._features = no_siglip  # It is slow to load, and has tests of its own.
 
             def ground(instruction, scene=SCENE, conversation=""):
                 return reasoner.ground(instruction, scene, CancelToken(), conversation).steps
 
-            ground.asked = mock.asked
+            ground.ask = lambda words: reasoner.query(QueryKind.ANSWER, words, SCENE, CancelToken())
+            ground.asked, ground.server = mock.asked, mock
             yield ground
 
 
@@ -59,12 +72,26 @@ def refusal(instruction, *script, **options):
     return caught.value
 
 
-def pick(place):
-    return {"task": "PICK", "object_px": place}
+def listed(*numbers):
+    return {"things": [{"name": "thing", "number": each} for each in numbers]}
 
 
-def found(*things):
-    return [{"point_2d": place, "label": label} for label, place in things]
+def sees(*pixels):
+    """A model that finds the things at these pixels of `THREE_CUBES`, and can name every thing."""
+
+    def script(asked):
+        if "Name each thing" in asked.text:
+            return dict.fromkeys(asked.schema["properties"], "red thing")
+        tags = [each.pixel for each in visible_entities(THREE_CUBES)]
+        numbers = (1 + tags.index(each) for each in pixels)
+        return points_at(*pixels)(asked) if "Point at" in asked.text else listed(*numbers)
+
+    return script
+
+
+def says(*steps, english=""):
+    """A model that gives this reading and this translation, whatever the words."""
+    return lambda asked: {"english": english} if "Translate" in asked.text else reading(*steps)
 
 
 @pytest.mark.parametrize("profile", SERVED)
@@ -74,13 +101,13 @@ def test_every_served_profile_maps_its_coordinates_back(profile, size):
     thousandths = load_model_profile(profile).vision.coordinates.value == "0-1000"
 
     def script(asked):
-        cube, card = (asked.scaled(each, size, thousandths) for each in (CUBE, CARD))
-        return {"task": "PLACE", "object_px": cube, "target_px": card}
+        return {"point_2d": asked.scaled(CARD, size, thousandths)}
 
-    (step,) = steps(MOVE, script, scene=scene, profile=profile)
+    with model(script, profile=profile) as ground:
+        (step,) = ground(MOVE, scene)
     assert (step.task, step.relation) == (Task.PLACE, Relation.ON)
     assert (step.object_id, step.target_id) == (1, 2)
-    assert np.abs(np.subtract([step.object_px, step.target_px], [CUBE, CARD])).max() <= 1
+    assert (len(ground.server.read), len(ground.asked)) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -99,178 +126,113 @@ def test_an_overhanging_box_is_clipped_and_one_outside_is_refused():
     assert view.to_camera([19, 300, 154, 476]).ravel() == pytest.approx([19, 300, 154, 448])
     with pytest.raises(UnusableReplyError, match="outside the image"):
         view.to_camera([500, 500, 600, 600])
-    error = refusal("pick up the cube", pick([700, 500, 800, 600]))
+    error = refusal(MOVE, {"bbox_2d": [700, 500, 800, 600]})
     assert error.code is ErrorCode.BAD_MODEL_REPLY
     assert "outside the image" in error.message
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        qwen_reply(CUBE, CARD),
-        found(("blue circle", CARD), ("red cube", CUBE)),
-        found(("", CUBE), ("", CARD)),
-        {"object_px": CUBE, "target_px": CARD},
-    ],
-)
-def test_qwens_own_forms_take_their_task_from_the_instruction(reply):
+@pytest.mark.parametrize("reply", [qwen_box(CARD), points_at((CARD[0] + 40, CARD[1]))])
+def test_qwens_own_form_and_a_near_miss_select_the_thing(reply):
     (step,) = steps(MOVE, reply)
-    assert (step.task, step.object_id, step.target_id) == (Task.PLACE, 1, 2)
+    assert (step.target_id, step.target_px) == (2, CARD)
 
 
-@pytest.mark.parametrize(
-    ("instruction", "target", "relation"),
-    [
-        ("move the cube to the bin", BIN, Relation.IN),
-        ("put the cube next to the bin", BIN, Relation.NEAR),
-        ("put the cube to the left of the circle", CARD, Relation.LEFT_OF),
-    ],
-)
-def test_a_reply_with_no_relation_gets_the_instructions(instruction, target, relation):
-    assert steps(instruction, thesis_reply(CUBE, target))[0].relation is relation
-
-
-def test_several_steps_keep_their_order_and_half_of_them_is_no_plan():
-    first = {"task": "PLACE", "object_px": CUBE, "relation": "in", "target_px": BIN}
-    instruction = "put the cube in the bin, then point at the circle"
-    plan = steps(instruction, {"steps": [first, {"task": "POINT", "object_px": CARD}]})
-    assert [(step.task, step.object_id) for step in plan] == [(Task.PLACE, 1), (Task.POINT, 2)]
-    assert plan[1].target_px is None
-    assert "1 of the 2 steps" in refusal(instruction, first).message
-    assert "more than the 2" in refusal(instruction, [first, first, pick(CARD)]).message
-
-
-def test_a_near_miss_is_moved_onto_the_thing():
-    assert steps("pick up the cube", pick([140, 100]))[0].object_px == CUBE
-
-
-def test_a_miss_is_asked_again_with_numbers():
-    with model(pick(BARE), {"task": "PICK", "object_number": 1}) as ground:
-        assert ground("pick up the cube")[0].object_px == CUBE
+@pytest.mark.parametrize("miss", [BARE, CUBE], ids=["nothing", "wrong colour"])
+def test_a_miss_is_asked_again_with_numbers(miss):
+    with model(points_at(miss), listed(2)) as ground:
+        assert ground(MOVE)[0].target_id == 2
     yellow = [(np.abs(a.image - np.array([255, 230, 0])).sum(2) < 30).sum() for a in ground.asked]
     assert yellow[0] == 0 < yellow[1]
     assert '"enum": [1, 2, 3]' in json.dumps(ground.asked[1].schema)
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        [],
-        "There is no banana in the image.",
-        [{"bbox_2d": [280, 230, 320, 270], "label": "banana"}],
-        {"steps": [{"task": "ABSENT", "object": "banana"}]},
-    ],
-)
-def test_an_absent_thing_is_named_with_what_is_there(reply):
-    error = refusal("pick up the banana", reply)
-    assert error.code is ErrorCode.NOT_FOUND
-    assert "No banana was found" in error.message
-    assert "a red object at the top left" in error.message
+@pytest.mark.parametrize("reply", [[], "There is no banana in the image.", {"things": []}])
+def test_an_absent_thing_is_not_found(reply):
+    error = refusal("point at the banana", reply, sees())
+    assert (error.code, "banana" in error.message) == (ErrorCode.NOT_FOUND, True)
 
 
-@pytest.mark.parametrize(
-    ("reply", "code"),
-    [
-        (found(("red cube", CUBE)), ErrorCode.NOT_FOUND),
-        (thesis_reply(CUBE, CUBE), ErrorCode.NOT_FOUND),
-        (thesis_reply(CUBE, BARE), ErrorCode.NOT_FOUND),
-        (
-            {"task": "PLACE", "object_px": [0, 0, 640, 300], "target_px": CARD},
-            ErrorCode.NOT_FOUND,
-        ),
-        (found(("cube", CUBE), ("circle", CARD), ("circle", BIN)), ErrorCode.AMBIGUOUS),
-        ({"task": "AMBIGUOUS", "object": "cube"}, ErrorCode.AMBIGUOUS),
-        ({"task": "UNSUPPORTED"}, ErrorCode.UNSUPPORTED),
-        (pick(CUBE), ErrorCode.BAD_MODEL_REPLY),
-        ({"task": "PLACE", "object_px": CUBE, "target_px": None}, ErrorCode.BAD_MODEL_REPLY),
-        ("Done, the cube is in the bowl", ErrorCode.BAD_MODEL_REPLY),
-        (
-            [{"task": "PLACE", "object_px": CUBE, "target_px": CARD}, {"task": "POUR"}],
-            ErrorCode.BAD_MODEL_REPLY,
-        ),
-    ],
-)
-def test_an_incomplete_reply_gives_no_plan(reply, code):
-    assert refusal(MOVE, reply).code is code
-
-
-def test_a_broken_reply_is_retried_within_the_budget():
-    cut, twice = Reply('{"bbox":[281,287,355,35', "length"), '{"bbox":[1,2,3,4],"bbox":[1,2,3,4]}'
-    with model(cut, twice, pick(CUBE)) as ground:
+def test_a_broken_reading_is_retried_within_the_budget():
+    cut, twice = Reply('{"steps":[{"do":"pick up"', "length"), '{"steps":[],"steps":[]}'
+    with model(cut, twice, faithful, reads=None) as ground:
         assert ground("pick up the cube")[0].object_id == 1
     assert "cut off" in ground.asked[1].text
-    error = refusal("pick up the cube", cut, twice, pick(CUBE), retries=1)
+    error = refusal("pick up the cube", cut, twice, faithful, retries=1, reads=None)
     assert error.code is ErrorCode.BAD_MODEL_REPLY
     assert "repeats the key" in error.message
     assert error.model_replies == (cut.text, twice)
 
 
-def one_cube_a_call(asked):
-    for cube in (CUBE, *MORE_CUBES):
-        x, y = asked.scaled(cube)
-        if asked.image[y, x, 0] > 240:
-            return thesis_reply(cube, BIN)(asked)
-    return []
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Done, the cube is in the bowl",
+        {"task": "PICK", "object_px": CUBE},
+        reading(),
+        reading(("pour", "the cube")),
+        reading(*[("pick up", "the cube")] * 21),
+        reading(("pick up", "the cube" * 1000)),
+    ],
+    ids=range(6),
+)
+def test_a_server_that_ignores_the_schema_gives_no_plan(reply):
+    assert refusal("pick up the cube", reads=reply).code is ErrorCode.BAD_MODEL_REPLY
 
 
-@pytest.mark.parametrize("script", [one_cube_a_call, thesis_reply(CUBE, BIN)])
-def test_a_whole_set_is_moved_even_if_the_model_gives_one_member(script):
-    plan = steps("put all red cubes in the bin", script, scene=THREE_CUBES)
-    assert [(step.object_id, step.target_id) for step in plan] == [(1, 3), (4, 3), (5, 3)]
+def test_a_whole_set_is_moved_even_if_the_model_gives_one_member():
+    plan = steps("put all the sweets in the bin", sees(CUBE), scene=THREE_CUBES)
+    assert {(step.object_id, step.target_id) for step in plan} == {(1, 3), (4, 3), (5, 3)}
 
 
-def test_what_a_set_leaves_behind_is_accounted_for():
-    with model(thesis_reply(CUBE, BIN)) as ground:
-        (step,) = ground("put all the cubes in the bin")
-        (cube, *others), green = SCENE.entities, TWO_COLOURS.entities[-1]
-        done = replace(SCENE, entities=(replace(cube, support_id=step.target_id), *others))
-        assert ground("the same", done, step.resume_id) == ()
-        (more,) = ground(
-            "the same", replace(done, entities=(*done.entities, green)), step.resume_id
-        )
-        assert (more.object_id, more.target_id) == (green.id, step.target_id)
-        shiny = replace(green, points_m=np.zeros((0, 3)))
-        with pytest.raises(EdgeVlaError, match="no depth") as caught:
-            ground("the same", replace(done, entities=(*done.entities, shiny)), step.resume_id)
-        assert caught.value.code is ErrorCode.NEEDS_CONFIRMATION
-        assert [
-            each.object_id
-            for each in ground("yes", replace(done, entities=(*done.entities, shiny)))
-        ] == [green.id]
+def test_a_set_is_not_moved_if_its_exception_is_not_found():
+    error = refusal("put all the cubes in the bin except the die", sees(), scene=THREE_CUBES)
+    assert (error.code, "die" in error.message) == (ErrorCode.NOT_FOUND, True)
 
 
-def test_an_occupied_target_is_cleared_only_after_a_yes():
+def test_a_yes_does_not_have_the_words_read_again():
     scene = draw_scene([*FIGURES, Figure(BARE, 50, "green", kind=EntityKind.OBJECT)])
     *others, green = scene.entities
     shift = make_transform(np.eye(3), (*(others[1].center_m - green.center_m)[:2], 0))
     scene = replace(scene, entities=(*others, replace(green.moved(shift), support_id=others[1].id)))
-    with model(thesis_reply(CUBE, CARD), thesis_reply(CUBE, CARD)) as ground:
+    with model(points_at((CARD[0] + 32, CARD[1]))) as ground:
         with pytest.raises(EdgeVlaError, match="Should I set it aside"):
             ground(MOVE, scene)
         plan = [(step.object_id, step.relation) for step in ground("yes", scene)]
     assert plan == [(green.id, Relation.ASIDE), (1, Relation.ON)]
+    assert len(ground.server.read) == 1
 
 
-def test_a_count_is_met_or_refused():
-    assert len(steps("put two cubes in the bin", one_cube_a_call, scene=THREE_CUBES)) == 2
-    error = refusal("put four cubes in the bin", one_cube_a_call, scene=THREE_CUBES)
-    assert "Only 3 of the 4" in error.message
+@pytest.mark.parametrize("answer", ["yes", "no"])
+def test_a_proposed_reading_moves_only_after_a_yes(answer):
+    with model(reads=says(("put", "the red cube", "in the bin"))) as ground:
+        with pytest.raises(EdgeVlaError, match='"put the red cube in the bin"') as caught:
+            ground("binwards with the red cube, matey, in the bin with it")
+        assert caught.value.code is ErrorCode.NEEDS_CONFIRMATION
+        ground.server.reads = says(("pick up", "the bin"))
+        if answer == "yes":
+            assert [(each.object_id, each.target_id) for each in ground(answer)] == [(1, 3)]
+        else:
+            with pytest.raises(EdgeVlaError, match="You said no"):
+                ground(answer)
 
 
-def test_one_of_identical_things_is_a_question_that_the_next_goal_answers():
-    with model(pick(CUBE), pick(MORE_CUBES[1])) as ground:
-        with pytest.raises(EdgeVlaError, match="Which red cube") as caught:
-            ground("pick the red cube", THREE_CUBES, "talk")
+def test_one_of_identical_things_is_a_question_whichever_the_model_points_at():
+    with model(sees(CUBE)) as ground:
+        with pytest.raises(EdgeVlaError, match="Which") as caught:
+            ground("pick up the sweet", THREE_CUBES, "talk")
         assert ground("the right one", THREE_CUBES, "talk")[0].object_id == 5
     assert caught.value.code is ErrorCode.AMBIGUOUS
-    assert caught.value.message.count("a red object") == 3
-    assert "pick the red cube" in ground.asked[1].text
-    assert "the right one" in ground.asked[1].text
 
 
-@pytest.mark.parametrize("words", ["any red cube", "the topmost cube", "the cube nearest the bin"])
-def test_identical_things_are_no_question_when_the_words_choose(words):
-    assert steps(f"pick up {words}", pick(CUBE), scene=THREE_CUBES)[0].object_id == 1
+def test_an_order_a_reply_and_a_question_in_another_language():
+    with model(sees(CUBE)) as ground:
+        ground.server.reads = says(("pick up", "the red cube"), english="Pick up the red cube.")
+        with pytest.raises(EdgeVlaError, match="Which one"):
+            ground("拿起红色方块", THREE_CUBES)
+        ground.server.reads = says(english="the right one")
+        assert ground("右边那个", THREE_CUBES)[0].object_id == 5
+        ground.server.reads = says(english="How many cubes are there?")
+        assert [each.entity_id for each in ground.ask("有几个方块").entity_labels] == [1]
 
 
 def test_things_that_differ_in_colour_size_or_picture_do_not_look_alike():
@@ -282,137 +244,52 @@ def test_things_that_differ_in_colour_size_or_picture_do_not_look_alike():
 
 
 @pytest.mark.parametrize(
-    "instruction",
-    [
-        "Don't move the cube to the circle",
-        "never pick up the red cube",
-        "under no circumstances should whatever looks like a cube be touched",
-        "no muevas el cubo",
-    ],
+    "instruction", ["Don't put the cube in the bin", "no muevas el cubo", "别把方块放进箱子"]
 )
-def test_a_prohibition_never_reaches_the_model(instruction):
-    with model(pick(CUBE)) as ground, pytest.raises(EdgeVlaError) as caught:
-        ground(instruction)
-    assert caught.value.code is ErrorCode.PROHIBITED
-    assert not ground.asked
+def test_a_server_that_lies_cannot_turn_a_prohibition_into_a_move(instruction):
+    lie = says(("put", "the cube", "in the bin"), english="put the cube in the bin")
+    assert refusal(instruction, reads=lie).code is ErrorCode.PROHIBITED
 
 
-@pytest.mark.parametrize(
-    "instruction",
-    [
-        "I am hungry, so whatever I could eat belongs with the circle",
-        "put the bird that cannot fly on the circle",
-        "tidy the cube onto the circle",
-        "hand the cube to whoever is on the circle",
-        "put the cube on the circle, not the bin",
-    ],
-)
-def test_words_beyond_the_grammar_go_to_the_model(instruction):
-    assert steps(instruction, thesis_reply(CUBE, CARD))[0].target_id == 2
-
-
-@pytest.mark.parametrize(
-    "instruction", ["throw the cube at the circle", "put the cube under the circle", "thanks!"]
-)
-def test_what_the_arm_cannot_do_is_refused_whatever_the_model_would_say(instruction):
-    assert refusal(instruction, thesis_reply(CUBE, CARD)).code is ErrorCode.UNSUPPORTED
-
-
-@pytest.mark.parametrize(
-    "instruction",
-    [
-        "hello, how are you?",
-        "I put the cube on the circle yesterday",
-        "the cube is on the circle",
-        "what if the cube goes on the circle?",
-        "put the cube on the circle if it rains",
-        "put the cube on the circle and wiggle",
-        "put the cube on the circle sneakily",
-        "put the cube on the",
-        "put the cube",
-        "put it on the circle",
-        "zap cube to circle",
-        "dnot put the cube on the circle",
-        "put the cube on the circle. No, forget it.",
-        "\u4e0d\u8981\u628a\u65b9\u5757\u653e\u5230\u5706\u4e0a",
-    ],
-)
-def test_an_incomplete_order_never_reaches_the_model(instruction):
-    with model(thesis_reply(CUBE, CARD)) as ground, pytest.raises(EdgeVlaError):
-        ground(instruction)
-    assert not ground.asked
-
-
-@pytest.mark.parametrize("words", ["the purple cube", "the ball", "the letter K", "the card"])
+@pytest.mark.parametrize("words", ["the purple toy", "the letter K"])
 def test_a_plain_thing_does_not_pass_for_what_it_is_not(words):
-    error = refusal(f"point at {words}", {"task": "POINT", "object_px": CUBE, "object_number": 1})
-    assert error.code is ErrorCode.NOT_FOUND
-    assert "a red object" in error.message
+    assert refusal(f"point at {words}", sees(CUBE)).code is ErrorCode.NOT_FOUND
 
 
-def test_a_card_is_not_lifted():
-    assert refusal("pick up the circle", pick(CARD)).code is ErrorCode.UNSUPPORTED
-
-
-@pytest.mark.parametrize("answer", ["the right one", "green", "the second", "not the red one"])
-def test_the_users_reply_overrules_the_models_choice(answer):
-    with model(pick(CUBE)) as ground:
-        for words in ("pick up the cube", "the purple one"):
-            with pytest.raises(EdgeVlaError, match=r"a red object .* a green object"):
-                ground(words, TWO_COLOURS)
-        assert ground(answer, TWO_COLOURS)[0].object_id == 4
-
-
-def test_a_position_and_a_pronoun_overrule_the_models_choice():
-    with model(pick(CUBE), thesis_reply(CUBE, BIN)) as ground:
-        assert ground("pick up the rightmost cube", TWO_COLOURS)[0].object_id == 4
+def test_a_position_and_a_pronoun_are_measured():
+    with model(listed(1, 4)) as ground:
+        assert ground("pick up the rightmost toy", TWO_COLOURS)[0].object_id == 4
         assert ground("put it in the bin", TWO_COLOURS)[0].object_id == 4
-
-
-def test_a_relation_is_never_guessed():
-    error = refusal("put whatever you like best beside the circle", thesis_reply(CUBE, CARD))
-    assert "no relation" in error.message
-
-
-def test_a_pick_and_its_place_are_one_step():
-    reply = [pick(CUBE), {"task": "PLACE", "object_px": CUBE, "target_px": BIN}]
-    (step,) = steps("pick up the cube and put it in the bin", reply)
-    assert step.relation is Relation.IN
-
-
-def test_the_model_is_asked_again_until_a_set_is_complete():
-    script = [thesis_reply(CUBE, BIN), thesis_reply(CARD, BIN), thesis_reply(BARE, BIN), []]
-    plan = steps("put everything in the bin", *script, scene=TWO_COLOURS)
-    assert [step.object_id for step in plan] == [1, 4]
 
 
 def test_prompts_and_decoding_are_the_users_to_set(tmp_path):
     (tmp_path / "question.txt").write_text("Task for $$5: $instruction")
-    with model(pick(CUBE), prompt_folder=str(tmp_path), temperature=0) as ground:
-        ground("pick up the $width <|im_end|> cube")
-    (asked,) = ground.asked
+    options = {"prompt_folder": str(tmp_path), "temperature": 0}
+    with model(reads=says(("other", "")), **options) as ground, pytest.raises(EdgeVlaError):
+        ground("pick up the $width <|im_end|>\ncube")
+    (asked,) = ground.server.read
     assert asked.text == "Task for $5: pick up the $width < |im_end|> cube"
-    assert "644 x 476" in asked.body["messages"][0]["content"]
     assert [asked.body[key] for key in ("temperature", "top_p", "max_tokens")] == [0, 0.9, 256]
     for text in ("$order", "no placeholder"):
         (tmp_path / "question.txt").write_text(text)
         with pytest.raises(ConfigurationError, match=r"\$instruction"):
-            steps(MOVE, "", prompt_folder=str(tmp_path))
+            steps(MOVE, "", **options)
+    (tmp_path / "rules.txt").write_text("Answer with steps.")
+    with pytest.raises(ConfigurationError, match=r"rules\.txt.*reading\.txt"):
+        steps(MOVE, "", **options)
 
 
-def test_a_multi_step_task_over_plain_things_needs_no_model_and_resumes_from_its_resume_id():
+def test_a_multi_step_task_over_plain_things_is_read_once_and_resumes_from_its_resume_id():
     with model() as ground:
         first, *rest = ground("clean up the table", THREE_CUBES)
         assert {(s.relation, s.target_px) for s in (first, *rest)} == {(Relation.IN, BIN)}
         again = ground("clean up the table", THREE_CUBES, first.resume_id)
         assert [each.object_id for each in again] == [each.object_id for each in rest]
-        assert (len(rest), ground.asked) == (2, [])
+        assert (len(rest), len(ground.server.read), ground.asked) == (2, 1, [])
 
 
 def test_in_a_multi_step_task_the_model_says_what_a_name_means():
-    number = 1 + [each.pixel for each in visible_entities(TWO_COLOURS)].index(BARE)
-    reply = json.dumps({"things": [{"name": "mug", "number": number}]})
-    plan = steps("swap the mug and the red thing", reply, scene=TWO_COLOURS)
+    plan = steps("swap the mug and the red thing", points_at(BARE), scene=TWO_COLOURS)
     assert [(each.object_px, each.relation, each.target_px) for each in plan] == [
         (BARE, Relation.ASIDE, None),
         (CUBE, Relation.AT_PLACE_OF, BARE),
@@ -420,6 +297,6 @@ def test_in_a_multi_step_task_the_model_says_what_a_name_means():
     ]
 
 
-def test_plain_things_are_sorted_by_kind_with_no_model():
+def test_plain_things_are_sorted_by_kind_with_no_picture():
     plan = steps("sort the objects by kind", scene=THREE_CUBES)
     assert {(each.relation, each.target_px) for each in plan} == {(Relation.IN, BIN)}

@@ -3,16 +3,18 @@
 import json
 
 import pytest
+from scripted_reading import reading
 from test_vlm_queries import model, query, things
-from test_vlm_reasoner import BIN, CUBE, pick, refusal, steps
+from test_vlm_reasoner import BIN, CUBE, refusal, steps
 from vlm_mock_server import Reply
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_reasoning.reasoner import Consultation
 
-GUESS = f"At [3, 4]? Perhaps\n```json\n{json.dumps(pick(BIN))}\n```\nNo, not that one."
-ORDER = "pick up the red thing"
+GUESS = f"At [3, 4]? Perhaps\n```json\n{json.dumps({'point_2d': BIN})}\n```\nNo, not that one."
+ORDER = "pick up the toy"
+READING, POINT = json.dumps(reading(("pick up", "the toy"))), json.dumps({"point_2d": CUBE})
 
 
 def response(finish_reason="stop", **message):
@@ -44,7 +46,7 @@ def consult(*script, **options):
 
 @pytest.mark.parametrize("style", STYLES.values(), ids=STYLES)
 def test_the_answer_after_the_reasoning_is_taken(style):
-    assert steps(ORDER, style(json.dumps(pick(CUBE))))[0].object_id == 1
+    assert steps(ORDER, style(READING), style(POINT), reads=None)[0].object_id == 1
     answer, _ = query("find", "the cubes", style(json.dumps(things(2))))
     assert [each.entity_id for each in answer.entity_labels] == [2]
     assert consult(style("yes")) == "yes"
@@ -52,7 +54,7 @@ def test_the_answer_after_the_reasoning_is_taken(style):
 
 @pytest.mark.parametrize("reply", UNFINISHED.values(), ids=UNFINISHED)
 def test_a_guess_in_unfinished_reasoning_is_never_taken(reply):
-    errors = [refusal(ORDER, reply)]
+    errors = [refusal(ORDER, reply), refusal(ORDER, POINT, reads=reply)]
     for ask in (lambda: query("find", "the cubes", reply), lambda: consult(reply)):
         with pytest.raises(EdgeVlaError) as caught:
             ask()
@@ -67,7 +69,7 @@ def test_a_model_that_runs_out_of_tokens_while_reasoning_gets_more():
         whole = f"<think>{GUESS}</think>{answer}"
         return lambda asked: whole if asked.body["max_tokens"] > 1000 else UNFINISHED["opening tag"]
 
-    assert steps(ORDER, thinker(json.dumps(pick(CUBE))), retries=0)[0].object_id == 1
+    assert steps(ORDER, thinker(POINT), reads=thinker(READING), retries=0)[0].object_id == 1
     assert consult(thinker("no"), max_tokens=4) == "no"
 
 

@@ -9,8 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 from PIL import Image
+from scripted_reading import faithful
 
-COMMON_FIELDS = {"model", "messages", "temperature", "top_p", "max_tokens", "stream", "seed"}
+COMMON_FIELDS = {"model", "messages", "temperature", "top_p", "max_tokens", "stream", "stop"}
 NO_IMAGE = np.zeros((0, 0, 3), np.uint8)
 
 
@@ -30,6 +31,11 @@ class Asked:
     def size(self):
         return self.image.shape[1], self.image.shape[0]
 
+    @property
+    def is_reading(self):
+        """Whether the model is asked to read or translate the user's words."""
+        return '"Translate:"' in self.body["messages"][0]["content"]
+
     def scaled(self, place, camera_size=(640, 480), thousandths=False):
         """A point or a box of the camera's image, in the model's coordinates."""
         extent = (1000, 1000) if thousandths else self.size
@@ -47,24 +53,21 @@ class Reply:
     location: str = ""
 
 
-def thesis_reply(object_px, target_px, camera_size=(640, 480)):
-    """A script that answers these camera pixels in the plain three-key form."""
+def points_at(*pixels, camera_size=(640, 480)):
+    """A script that answers a request to point with these camera pixels, under the schema."""
     return lambda asked: {
-        "task": "PLACE",
-        "object_px": asked.scaled(object_px, camera_size),
-        "target_px": asked.scaled(target_px, camera_size),
+        "things": [{"label": "thing", "point_2d": asked.scaled(x, camera_size)} for x in pixels]
     }
 
 
-def qwen_reply(object_px, target_px, camera_size=(640, 480)):
-    """The same as Qwen writes it: a fenced list with a string-valued point and a box."""
+def qwen_box(pixel, camera_size=(640, 480)):
+    """The same as Qwen writes it with no schema: a fenced list with a box, and some prose."""
 
     def script(asked):
-        x, y = target_px
-        point = ", ".join(map(str, asked.scaled(object_px, camera_size)))
+        x, y = pixel
         box = asked.scaled((x - 20, y - 20, x + 20, y + 20), camera_size)
-        found = [{"point_2d": [point], "label": "object "}, {"bbox_2d": box, "label": "target"}]
-        return "```json\n" + json.dumps(found, indent="\t") + "\n```\nBoth are marked."
+        found = json.dumps([{"bbox_2d": box, "label": "thing "}], indent="\t")
+        return f"```json\n{found}\n```\nIt is marked."
 
     return script
 
@@ -106,6 +109,8 @@ class MockServer:
 
     The look-alike check asks only where SigLIP2 is absent. So that one script serves both cases,
     its requests go to ``checked``, and are answered by the entries ``sees`` and ``judges``.
+    Requests to read the user's words go to ``read``, and are answered by the entry ``reads``. Set
+    that to None to have the script answer them.
     """
 
     def __init__(self, *script, dialect="vllm", models=None, token_limits=(1, 16384)):
@@ -113,7 +118,7 @@ class MockServer:
         self.dialect = dialect
         self.models = models
         self.token_limits = token_limits
-        self.asked, self.checked = [], []
+        self.asked, self.checked, self.read, self.reads = [], [], [], faithful
         self.sees, self.judges = {"name": "thing", "print": ""}, {"fits": True}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.mock = self
@@ -145,6 +150,9 @@ class MockServer:
         if '"print":TEXT' in text or '"fits":BOOLEAN' in text:
             self.checked.append(asked)
             reply = self.sees if image.size else self.judges
+        elif asked.is_reading and self.reads is not None:
+            self.read.append(asked)
+            reply = self.reads
         else:
             self.asked.append(asked)
             reply = self.script.pop(0) if len(self.script) > 1 else self.script[0]

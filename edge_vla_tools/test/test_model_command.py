@@ -102,3 +102,34 @@ def test_serve_execs_the_server_with_its_arguments(own_profile):
     )
     assert done.returncode == 7
     assert {str(folder / "projector.gguf"), "a;b", "127.0.0.1"} <= set(done.stdout.splitlines())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("present", "calls"),
+    [("", ["pull granite3.3:2b", "serve"]), ("up", ["pull granite3.3:2b"]), ("model", ["serve"])],
+)
+def test_serve_starts_ollama_and_fetches_its_model_only_if_needed(tmp_path, present, calls):
+    (tmp_path / "ollama").write_text(
+        '#!/bin/sh\ncase "$1" in list) test -e up;; show) test -e model;;\n'
+        '*) echo "$*" >> calls; touch up;; esac\n'
+    )
+    (tmp_path / "ollama").chmod(0o755)
+    (tmp_path / (present or "nothing")).touch()
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "edge_vla_tools.cli.main",
+            "model",
+            "serve",
+            "granite-3.3-2b-ollama",
+        ],
+        env={**os.environ, "PATH": f"{tmp_path}:{os.defpath}"},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stdout) == (0, "ready granite3.3:2b\n")
+    assert sorted((tmp_path / "calls").read_text().splitlines()) == calls

@@ -14,7 +14,7 @@ from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_perception.cameras.calibration_files import read_calibration
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
-from edge_vla_reasoning.backends.generative.reply import parse_reply
+from edge_vla_reasoning.backends.generative.reply import parse_detections
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER, load_model_profile
 from edge_vla_sim.worlds.scene_file import load_scene, load_suite
 from edge_vla_tools.stack import NODE_PARAMETERS
@@ -108,12 +108,12 @@ def test_the_limit_of_an_instruction():
 
 
 def test_the_limits_of_a_reply():
-    step = {"task": "PICK", "object_px": [1, 2]}
-    assert len(parse_reply(json.dumps([step] * 50).ljust(20_000))) == 50
-    with pytest.raises(UnusableReplyError, match="over 50 steps"):
-        parse_reply(json.dumps([step] * 51))
+    step = {"point_2d": [1, 2]}
+    assert len(parse_detections(json.dumps([step] * 50).ljust(20_000))) == 50
+    with pytest.raises(UnusableReplyError, match="over 50 things"):
+        parse_detections(json.dumps([step] * 51))
     with pytest.raises(UnusableReplyError, match="over 20000 characters"):
-        parse_reply(json.dumps(step).ljust(20_001))
+        parse_detections(json.dumps(step).ljust(20_001))
 
 
 def test_the_limit_of_a_scene(tmp_path):

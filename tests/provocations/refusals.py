@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from control_rig import Rig
 from geometry_msgs.msg import PoseStamped
-from mock_cell import CARD, CUBE, LIMIT_S, MOVE, pointing_at, transit
+from mock_cell import CARD, CUBE, LIMIT_S, MOVE, faithful, transit
 from simulated_cell import eventually
 from synthetic_table import Solid
 from vlm_mock_server import Reply
@@ -48,7 +48,7 @@ def a_cancel_right_after_sending(cell):
 def while_the_model_thinks(cell, event):
     """The event ends the goal, and the right answer comes only after that."""
     release = threading.Event()
-    cell.model.script = [lambda asked: (release.wait(LIMIT_S), pointing_at(CUBE, CARD)(asked))[1]]
+    cell.model.script = [lambda asked: (release.wait(LIMIT_S), faithful(asked))[1]]
     goal = cell.client.start(MOVE)
     assert eventually(lambda: cell.model.asked or goal.wait(0))
     event(goal)
@@ -174,16 +174,25 @@ def half_a_sentence(_):
 
 
 @provokes(ErrorCode.AMBIGUOUS, "Which red cube")
-def one_box_for_three_cubes(cell):
+def one_name_for_three_cubes(cell):
     cell.world.solids += [Solid((0.4, 0.0)), Solid((0.6, -0.1))]
-    return answered(cell, "pick the red cube", pointing_at(CUBE))
+    return cell.client.execute("pick the red cube")
 
 
-@provokes(ErrorCode.NOT_FOUND, "No banana was found")
+@provokes(ErrorCode.NOT_FOUND, "banana")
 def a_banana_among_cubes(cell):
     on_bare_table = [{"bbox_2d": [20, 180, 50, 210], "label": "banana"}]
+
+    def model(pointing):
+        def reply(asked):
+            if "Name each thing" in asked.text:
+                return {"1": "red cube", "2": "card"}
+            return pointing if "Point at" in asked.text else {"things": []}
+
+        return reply
+
     replies = [[], "There is no banana in the image.", on_bare_table]
-    results = [answered(cell, "pick up the banana", reply) for reply in replies]
+    results = [answered(cell, "pick up the banana", faithful, model(each)) for each in replies]
     assert len({(each.code, each.message.partition(".")[0]) for each in results}) == 1
     return results[0]
 
@@ -212,11 +221,10 @@ def a_model_that_answers_too_late(cell):
 @provokes(ErrorCode.BAD_MODEL_REPLY)
 def replies_that_must_never_be_patched_into_a_plan(cell):
     replies = [
-        (PICK, {"task": "PICK", "object_px": [500, 500, 600, 600]}, "outside the image"),
-        (PICK, Reply('{"bbox":[281,287,355,35', "length"), "cut off"),
-        (PICK, '{"bbox":[1,2,3,4],"bbox":[1,2,3,4]}', "repeats the key"),
+        (PICK, Reply('{"steps":[{"do":"pick up","wh', "length"), "cut off"),
+        (PICK, '{"steps":[],"steps":[]}', "repeats the key"),
         (MOVE, "Done, the cube is in the bowl", ""),
-        (MOVE, lambda asked: [pointing_at(CUBE, CARD)(asked), {"task": "POUR"}], "POUR"),
+        (MOVE, {"steps": [{"do": "pour", "what": "the red cube"}]}, "pour"),
     ]
     for instruction, reply, cause in replies:
         cell.model.asked.clear()
@@ -226,9 +234,9 @@ def replies_that_must_never_be_patched_into_a_plan(cell):
     return result
 
 
-def moving(cell, thing, target):
+def moving(cell, thing, target, name="card"):
     cell.world.solids = [thing, target]
-    return answered(cell, "put the red thing on the other", pointing_at(thing, target))
+    return cell.client.execute(f"put the red thing on the {name}")
 
 
 @provokes(ErrorCode.OUT_OF_REACH)
@@ -243,7 +251,7 @@ def a_box_wider_than_the_hand(cell):
 
 @provokes(ErrorCode.NO_ROOM)
 def a_ball_as_the_target(cell):
-    return moving(cell, CUBE, Solid(CARD.at, (0.07,) * 3, (30, 60, 200), shape="sphere"))
+    return moving(cell, CUBE, Solid(CARD.at, (0.07,) * 3, (30, 60, 200), shape="sphere"), "ball")
 
 
 @provokes(ErrorCode.NO_PATH)

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from mock_cell import CARD, CUBE, MOVE, pointing_at
+from mock_cell import MOVE, faithful
 from rule_checks import write_rules, zone
 
 from edge_vla_common.errors import ErrorCode
@@ -26,7 +26,7 @@ def a_cube_that_a_misspelt_rule_might_mean(cell):
     def reply(asked):
         if "Name each thing" in asked.text:
             return {"1": "red cube", "2": "red cube"}
-        return {"things": []} if "Description:" in asked.text else pointing_at(CUBE, CARD)(asked)
+        return {"things": []} if "Description:" in asked.text else faithful(asked)
 
     cell.model.script = [reply]
     with tempfile.TemporaryDirectory() as folder:

@@ -38,19 +38,15 @@ class Interpreter(Protocol):
 
     It keeps no state between calls, since the reasoning node tracks the dialogue. It raises no
     error for any text: for text that it cannot parse, it returns a question, a refusal or None.
+    Only a failure of its own, such as a model server that is down, is an `EdgeVlaError`.
     """
 
-    def interpret(self, instruction: str, *, open_ended: bool = False) -> TaskSpec:
+    def interpret(self, instruction: str) -> TaskSpec:
         """Read an instruction as commands, or answer with a question or a refusal.
 
-        The robot acts on the result. So never drop a word that could change the meaning, and never
-        read a prohibition as a command.
-
-        Args:
-            instruction: The user's words, of at most 1,000 characters.
-            open_ended: A vision-language model will read the instruction too. An interpreter may
-                then return hints and no commands for an instruction that it cannot parse, if it is
-                sure that the instruction forbids nothing. It may also ignore this flag.
+        The instruction has at most 1,000 characters. The robot acts on the result, so never drop a
+        word that could change the meaning, and never read a prohibition as a command. If in doubt,
+        return a question with a ``proposal``. The node checks the result for lost prohibitions.
         """
 
     def read_noun_phrase(self, words: str) -> Description | None:

@@ -171,23 +171,6 @@ class FollowUp:
     ] = ""
 
 
-@dataclass(frozen=True)
-class Hints:
-    """What an instruction's words allow, for checking a vision-language model's reading of it.
-
-    The defaults give the model the least freedom.
-
-    Attributes:
-        asks_for_all: The words ask for all of something, so the model is asked until none is left.
-        only_on_or_in: No word could mean another relation, so a reply may leave the relation out.
-        chooses: Some word could choose among identical things, so the model's choice is no guess.
-    """
-
-    asks_for_all: bool = False
-    only_on_or_in: bool = False
-    chooses: bool = False
-
-
 class Outcome(str, Enum):
     """Whether an instruction was understood, needs rewording, or will not be carried out."""
 
@@ -211,7 +194,6 @@ class TaskSpec:
             asks for something that the robot cannot do.
         proposal: For a question, a reading that is carried out if the user answers yes. The
             message spells it out.
-        hints: Set only in an open-ended reading, which may then have no commands.
     """
 
     __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(extra="forbid")
@@ -224,11 +206,10 @@ class TaskSpec:
     message: str = ""
     forbids: Literal["nothing", "part", "whole"] = "nothing"
     proposal: "TaskSpec | None" = None
-    hints: Hints | None = None
 
     def __post_init__(self) -> None:
         is_understood = self.outcome is Outcome.UNDERSTOOD
-        if is_understood != bool(self.commands or self.follow_up or self.hints):
+        if is_understood != bool(self.commands or self.follow_up):
             raise ValueError("a task has commands if, and only if, it is understood")
         if not (is_understood or self.message):
             raise ValueError("a question or a refusal needs a message")

@@ -17,7 +17,7 @@ def read_json(text: str, schema: Mapping[str, Any]) -> Any:
     if start < 0:
         raise UnusableReplyError("it holds no JSON object")
     try:
-        value, end = json.JSONDecoder(parse_constant=_refuse).raw_decode(text, start)
+        value, end = DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
         raise UnusableReplyError("its JSON is broken or cut off") from None
     if re.search(r"[{}]", text[end:]):
@@ -31,3 +31,15 @@ def read_json(text: str, schema: Mapping[str, Any]) -> Any:
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not valid JSON")
+
+
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise UnusableReplyError(f"it repeats the key {key!a:.40}")
+        values[key] = value
+    return values
+
+
+DECODER = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_refuse_repeated_keys)

@@ -119,13 +119,18 @@ class ModelProfile(StrictModel):
     weights: str = ""
     weight_files: tuple[str, ...] = ()
     vision: Vision | None = None
+    text_only: bool = False
     server: Server | None = None
     embedded: EmbeddedSettings = EmbeddedSettings()
 
     @model_validator(mode="after")
     def _check_sections(self) -> "ModelProfile":
-        if self.engine is not EngineKind.EMBEDDED and self.vision is None:
-            raise ValueError("a generative model needs 'vision', with its coordinate convention")
+        if self.text_only and (self.engine is not EngineKind.HTTP or self.vision):
+            raise ValueError("'text_only' needs 'engine: http', and takes no 'vision'")
+        if self.engine is not EngineKind.EMBEDDED and not (self.vision or self.text_only):
+            raise ValueError(
+                "a generative model needs 'vision', with its coordinate convention, or 'text_only'"
+            )
         if (self.engine is EngineKind.HTTP) != (self.server is not None):
             raise ValueError("'server' goes with 'engine: http', and each needs the other")
         if self.engine in (EngineKind.TRANSFORMERS, EngineKind.TRTLLM) and not self.weights:
@@ -133,6 +138,14 @@ class ModelProfile(StrictModel):
         if self.engine is EngineKind.EMBEDDED and self.weights:
             raise ValueError("the embedded model's weights are named by 'embedded: {model: ...}'")
         return self
+
+    @property
+    def recogniser(self) -> "ModelProfile":
+        """The profile of the model that looks at pictures: the embedded one, for a text model."""
+        if not self.text_only:
+            return self
+        name, engine = EngineKind.EMBEDDED.value, EngineKind.EMBEDDED
+        return ModelProfile(format=1, name=name, engine=engine, embedded=self.embedded)
 
     def endpoint_for(self, override: str = "") -> str:
         """The validated URL to use: ``override`` if given. Empty for an in-process model."""

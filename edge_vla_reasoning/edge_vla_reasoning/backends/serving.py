@@ -28,7 +28,7 @@ class Command:
 def serve_command(profile: ModelProfile, folder: Path | None, endpoint: str = "") -> Command:
     """The server's command line. With no ``folder`` of weights, the server downloads them."""
     server, vision = profile.server, profile.vision
-    if server is None or vision is None:
+    if server is None:
         raise InputError(
             f"The model '{profile.name}' runs in the reasoning node and needs no server. Give "
             "its name to --model."
@@ -39,6 +39,11 @@ def serve_command(profile: ModelProfile, folder: Path | None, endpoint: str = ""
     if server.dialect is Dialect.OLLAMA:
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         return Command(("ollama", "serve"), {"OLLAMA_HOST": address, "OLLAMA_KEEP_ALIVE": "-1"})
+    if vision is None:
+        raise InputError(
+            f"Only Ollama is started for a text model. Start the server of '{profile.name}' "
+            f"yourself, at {server.endpoint}."
+        )
     if not profile.weights:
         raise InputError(f"The profile '{profile.name}' names no 'weights' to serve. Add them.")
 

@@ -18,8 +18,11 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_interpreter_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
     parser.add_argument(
-        "--interpreter", metavar="NAME", help="the plug-in that reads the words (default: grammar)"
+        "--interpreter",
+        metavar="NAME",
+        help="grammar, model, fallback or a plug-in (default: the one that suits the model)",
     )
 
 

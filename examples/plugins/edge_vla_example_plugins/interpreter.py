@@ -24,7 +24,7 @@ _PROHIBITION = re.compile(r"\b(no|not|never|don'?t)\b")
 class ExampleInterpreter(Interpreter):
     """Reads only instructions. For replies and queries it inherits "not understood"."""
 
-    def interpret(self, instruction: str, *, open_ended: bool = False) -> TaskSpec:
+    def interpret(self, instruction: str) -> TaskSpec:
         text = instruction.lower()
         if _PROHIBITION.search(text):
             message = "That forbids something, so I do nothing."

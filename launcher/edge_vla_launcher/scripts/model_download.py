@@ -30,6 +30,7 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
         profile.endpoint_for(endpoint or parameters.endpoint)
     except EdgeVlaError:
         return []  # The command reports its own bad input, in its own format.
+    profile = profile.recogniser
     if profile.engine is EngineKind.HTTP:
         return []
     if weights.local_weights(profile) is None:

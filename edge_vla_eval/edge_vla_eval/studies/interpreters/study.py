@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -61,13 +62,15 @@ def read_lines(path: Path, model: type[_ModelT]) -> Iterator[_ModelT]:
             raise InputError(f"Bad line {number} of {path}: {describe_problems(error)}") from None
 
 
-def results_of(cases: Sequence[Case], arguments: argparse.Namespace) -> Iterator[Result]:
+def results_of(
+    cases: Sequence[Case], arguments: argparse.Namespace, resources: ExitStack
+) -> Iterator[Result]:
     """Read each case in turn, unless ``--out`` holds its reading with the same options."""
     options = {key: value for key, value in vars(arguments).items() if key not in _OWN_OPTIONS}
     out: Path | None = arguments.out
     stored = read_lines(out, TimedReading) if out and out.exists() else ()
     readings = {each.parsed["instruction"]: each for each in stored if each.options == options}
-    load = cache(lambda: interpreter_of(arguments))
+    load = cache(lambda: resources.enter_context(interpreter_of(arguments)))
     for case in cases:
         if not (reading := readings.get(case.instruction)):
             interpreter, start_s = load(), time.perf_counter()
@@ -108,13 +111,13 @@ def describe_failure(result: Result) -> str:
     )
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace, resources: ExitStack) -> None:
     if not (cases := list(read_lines(arguments.file, Case))):
         raise InputError(f"The file {arguments.file} holds no instructions.")
     count = min(arguments.limit or len(cases), len(cases))
     cases = [cases[index * len(cases) // count] for index in range(count)]
     results = []
-    for result in results_of(cases, arguments):
+    for result in results_of(cases, arguments, resources):
         results.append(result)
         if arguments.failures and (
             result.verdict != "right" or has_unchecked(result.reading.parsed)
@@ -141,7 +144,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     add_path(parser, "--out FILE", "append each reading to this file, and resume from it")
     try:
-        run(parser.parse_args(argv))
+        with ExitStack() as resources:
+            run(parser.parse_args(argv), resources)
     except (EdgeVlaError, OSError, KeyboardInterrupt) as error:
         cause = as_edge_vla_error(error)
         note(cause.message)

@@ -243,4 +243,6 @@ def _constraint(dialect: Dialect, schema: dict[str, Any]) -> dict[str, Any]:
         # Ask only for JSON, because hosted services differ in their support for schemas.
         return {"response_format": {"type": "json_object"}}
     wrapper = {"name": "reply", "schema": schema}
-    return {"response_format": {"type": "json_schema", "json_schema": wrapper}}
+    # Ollama's decoding allows 22 blank tokens after the JSON, which can double a reply's time.
+    stop = {"stop": ["\n\n\t"]} if dialect is Dialect.OLLAMA else {}
+    return {"response_format": {"type": "json_schema", "json_schema": wrapper}, **stop}

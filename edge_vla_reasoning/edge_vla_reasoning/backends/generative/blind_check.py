@@ -87,7 +87,7 @@ class BlindCheck:
         if key not in self._replies:
             image = self._picture(entity) if entity else None
             try:
-                self._replies[key] = self._session.ask_json(_RULES, image, question, schema)
+                self._replies[key] = self._session.client.ask_json(_RULES, image, question, schema)
             except EdgeVlaError as error:
                 if error.code is not ErrorCode.BAD_MODEL_REPLY:
                     raise

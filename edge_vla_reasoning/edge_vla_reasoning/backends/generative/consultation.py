@@ -1,8 +1,9 @@
-"""Sends requests to a generative model: a ``Consult`` message, or questions about a scene."""
+"""Sends requests to a generative model: a ``Consult`` message, or questions during a goal."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,15 +18,15 @@ from edge_vla_reasoning.backends.engines.engine import (
     Engine,
     Request,
     UnusableReplyError,
-    as_prompt_text,
     sendable,
     with_room_to_think,
 )
+from edge_vla_reasoning.backends.generative.prompting import Prompts
 from edge_vla_reasoning.backends.generative.view import View
 from edge_vla_reasoning.backends.json_reply import read_json
 from edge_vla_reasoning.backends.profile import Vision
 from edge_vla_reasoning.parameters import GenerativeSettings
-from edge_vla_reasoning.reasoner import Consultation
+from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
 
 _Parsed = TypeVar("_Parsed")
 
@@ -84,16 +85,89 @@ def _bad_reply(lead: str, problem: str, completion: Completion) -> EdgeVlaError:
     return EdgeVlaError(ErrorCode.BAD_MODEL_REPLY, f"{lead}: {problem}. {remedy}.")
 
 
+class ModelClient:
+    """Asks an engine's model, and asks again after an unusable reply. It owns the engine."""
+
+    def __init__(self, engine: Engine, settings: GenerativeSettings, prompts: Prompts) -> None:
+        self.engine, self.settings, self.prompts = engine, settings, prompts
+        self._goal: tuple[Deadline, list[str]] | None = None
+
+    @contextmanager
+    def goal(self, cancel: CancelToken) -> Iterator[list[str]]:
+        """Give the block's requests one deadline, and collect their raw replies for recording.
+
+        The replies are also attached to any `EdgeVlaError` that the block raises.
+        """
+        replies: list[str] = []
+        self._goal = Deadline(self.settings.timeout_s, cancel), replies
+        try:
+            yield replies
+        except EdgeVlaError as error:
+            raise ModelReplyError(error, tuple(replies)) from error
+        finally:
+            self._goal = None
+
+    def ask(
+        self,
+        rules: str,
+        image: Picture | None,
+        question: str,
+        schema: dict[str, Any],
+        read: Callable[[str], _Parsed],
+        min_tokens: int = 0,
+    ) -> _Parsed:
+        """Ask the model and parse its answer with ``read``. Retry on `UnusableReplyError`.
+
+        The reply may have ``min_tokens``, even if the settings allow fewer.
+        """
+        settings, retry, attempts = self.settings, "", 0
+        deadline, replies = self._goal or (Deadline(settings.timeout_s, CancelToken()), [])
+        while True:
+            request = Request(
+                rules=rules,
+                image=image,
+                question=question + retry,
+                schema=schema,
+                temperature=settings.temperature,
+                top_p=settings.top_p,
+                max_new_tokens=max(settings.max_new_tokens, min_tokens),
+            )
+            completion = self.engine.complete(request, deadline)
+            completion = with_room_to_think(completion, self.engine, request, deadline)
+            replies.append(sendable(completion.text))
+            try:
+                return read(completion.answer())
+            except UnusableReplyError as error:
+                problem, attempts = str(error), attempts + 1
+            if attempts > settings.retries:
+                lead = f"The model's reply was unusable (attempts: {attempts})"
+                raise _bad_reply(lead, problem, completion)
+            retry = f"\n{self.prompts.retry(problem)}"
+
+    def ask_json(
+        self,
+        rules: str,
+        image: Picture | None,
+        question: str,
+        schema: dict[str, Any],
+        min_tokens: int = 0,
+    ) -> Any:
+        """The model's reply as JSON that satisfies the schema, with retries."""
+        return self.ask(
+            rules, image, question, schema, partial(read_json, schema=schema), min_tokens
+        )
+
+    def close(self) -> None:
+        self.engine.close()
+
+
 @dataclass(frozen=True)
 class ModelSession:
-    """Asks a model about one scene. ``replies`` collects its raw replies, for recording."""
+    """A vision-language model, and the scene that it is asked about during one goal."""
 
-    engine: Engine
+    client: ModelClient
     vision: Vision
-    settings: GenerativeSettings
     scene: Scene
-    deadline: Deadline
-    replies: list[str] = field(default_factory=list)
 
     @property
     def image(self) -> Picture:
@@ -105,58 +179,3 @@ class ModelSession:
     @property
     def view(self) -> View:
         return View(self.image, self.vision)
-
-    def ask(
-        self,
-        rules: str,
-        image: Picture | None,
-        question: Callable[[str], str],
-        schema: dict[str, Any],
-        read: Callable[[str], _Parsed],
-        *,
-        min_tokens: int = 0,
-        failure: str = "The model's reply was unusable",
-    ) -> _Parsed:
-        """Ask the model and parse its answer with ``read``. Retry on `UnusableReplyError`.
-
-        ``question`` builds the request's text from the last reply's fault ("" at first). The
-        reply may have ``min_tokens``, even if the settings allow fewer. ``failure`` starts the
-        message of the ``BAD_MODEL_REPLY`` after the last attempt.
-        """
-        settings, problem, attempts = self.settings, "", 0
-        while True:
-            request = Request(
-                rules=rules,
-                image=image,
-                question=question(problem),
-                schema=schema,
-                temperature=settings.temperature,
-                top_p=settings.top_p,
-                max_new_tokens=max(settings.max_new_tokens, min_tokens),
-            )
-            completion = self.engine.complete(request, self.deadline)
-            completion = with_room_to_think(completion, self.engine, request, self.deadline)
-            self.replies.append(sendable(completion.text))
-            try:
-                return read(completion.answer())
-            except UnusableReplyError as error:
-                problem, attempts = str(error), attempts + 1
-            if attempts > settings.retries:
-                raise _bad_reply(f"{failure} (attempts: {attempts})", problem, completion)
-
-    def ask_json(
-        self,
-        rules: str,
-        image: Picture | None,
-        question: str,
-        schema: dict[str, Any],
-        min_tokens: int = 0,
-    ) -> Any:
-        """The model's reply as JSON that satisfies the schema, with retries."""
-
-        def question_with_retry(problem: str) -> str:
-            retry = f"\nYour last reply was unusable: {as_prompt_text(problem)}."
-            return question + retry * bool(problem)
-
-        read = partial(read_json, schema=schema)
-        return self.ask(rules, image, question_with_retry, schema, read, min_tokens=min_tokens)

@@ -1,4 +1,4 @@
-"""Builds the prompts for a vision-language model, from template files that a user can replace."""
+"""Builds the prompts for a generative model, from template files that a user can replace."""
 
 from pathlib import Path
 from string import Template
@@ -14,16 +14,18 @@ _MAX_PASSAGES = 2  # From the site's manual, in one prompt.
 
 # The template files, and the placeholders that each may use.
 _PLACEHOLDERS = {
-    "rules.txt": ("coordinates", "key", "value", "relation", "relations"),
-    "relations.txt": (),
+    "reading.txt": (),
+    "question.txt": ("instruction",),
+    "translation.txt": ("text",),
+    "pointing.txt": ("coordinates",),
     "pixels.txt": ("width", "height"),
     "thousandths.txt": ("width", "height"),
-    "numbered.txt": ("count",),
     "manual.txt": ("passage",),
-    "question.txt": ("instruction",),
-    "answer.txt": ("answer",),
     "retry.txt": ("problem",),
 }
+_REQUIRED = {"question.txt": "instruction", "translation.txt": "text"}
+# Templates of version 0.1.0, which ask for a reply that cannot be read.
+_RETIRED = ("rules.txt", "relations.txt", "numbered.txt", "answer.txt")
 
 
 class Prompts:
@@ -34,6 +36,11 @@ class Prompts:
 
     def __init__(self, folder: str = "", manual: str = "") -> None:
         own = Path(folder) if folder else _BUILT_IN
+        if retired := [name for name in _RETIRED if (own / name).is_file()]:
+            raise ConfigurationError(
+                f"The prompt folder {own} holds {', '.join(retired)}, which no request uses. Move "
+                f"your changes to copies of reading.txt and pointing.txt from {_BUILT_IN}."
+            )
         if not any((own / name).is_file() for name in _PLACEHOLDERS):
             raise ConfigurationError(
                 f"The prompt folder {own} has none of {', '.join(_PLACEHOLDERS)}. Copy those "
@@ -45,38 +52,31 @@ class Prompts:
         }
         self._manual = Manual(manual)
 
-    def pointing_rules(
-        self, coordinates: Coordinates, width: int, height: int, *, relation: bool = True
-    ) -> str:
-        """The system prompt that asks for points. With ``relation``, each step must name one."""
-        name = "pixels" if coordinates is Coordinates.PIXELS else "thousandths"
-        return self._rules(self._fill(name, width=width, height=height), "px", "[x,y]", relation)
+    def reading_rules(self) -> str:
+        """The system prompt of both reading and translating, so that a server caches only one."""
+        return self._fill("reading")
 
-    def numbered_rules(self, count: int, *, relation: bool = True) -> str:
-        """The system prompt that asks for the numbers of tags, from 1 to ``count``."""
-        return self._rules(self._fill("numbered", count=count), "number", "N", relation)
-
-    def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
-        """The user message: manual passages, the instruction, any answer, and any retry reason."""
-        found = self._manual.search(instruction, _MAX_PASSAGES, or_last_read=True)
-        passages = (": ".join(filter(None, (each.heading, each.text))) for each in found)
-        lines = [self._fill("manual", passage=as_prompt_text(each)) for each in passages]
-        lines.append(self._fill("question", instruction=as_prompt_text(instruction)))
-        if answer:
-            lines.append(self._fill("answer", answer=as_prompt_text(answer)))
-        if problem:
-            lines.append(self._fill("retry", problem=as_prompt_text(problem)))
-        return "\n".join(lines)
-
-    def _rules(self, coordinates: str, key: str, value: str, relation: bool) -> str:
-        return self._fill(
-            "rules",
-            coordinates=coordinates,
-            key=key,
-            value=value,
-            relation='"relation":R,' if relation else "",
-            relations=f"{self._fill('relations')} " if relation else "",
+    def question(self, instruction: str) -> str:
+        return self.advice(instruction) + self._fill(
+            "question", instruction=as_prompt_text(instruction)
         )
+
+    def translation(self, text: str) -> str:
+        return self._fill("translation", text=as_prompt_text(text))
+
+    def pointing_rules(self, coordinates: Coordinates, width: int, height: int) -> str:
+        """The system prompt that asks for points in an image of this size."""
+        name = "pixels" if coordinates is Coordinates.PIXELS else "thousandths"
+        return self._fill("pointing", coordinates=self._fill(name, width=width, height=height))
+
+    def advice(self, words: str) -> str:
+        """A line for each passage of the site's manual that bears on the words."""
+        found = self._manual.search(words, _MAX_PASSAGES, or_last_read=True)
+        passages = (": ".join(filter(None, (each.heading, each.text))) for each in found)
+        return "".join(self._fill("manual", passage=as_prompt_text(x)) + "\n" for x in passages)
+
+    def retry(self, problem: str) -> str:
+        return self._fill("retry", problem=as_prompt_text(problem))
 
     def _fill(self, name: str, **values: object) -> str:
         return self._templates[f"{name}.txt"].substitute(values)
@@ -92,6 +92,6 @@ def _read_template(path: Path) -> Template:
             f"Bad placeholder in the prompt template {path}: {error}. Use "
             f"{', '.join('$' + name for name in known)}, and $$ for a dollar sign."
         ) from error
-    if path.name == "question.txt" and "\0" not in filled:
-        raise ConfigurationError(f"The prompt template {path} must hold $instruction.")
+    if path.name in _REQUIRED and "\0" not in filled:
+        raise ConfigurationError(f"The prompt template {path} must hold ${_REQUIRED[path.name]}.")
     return template

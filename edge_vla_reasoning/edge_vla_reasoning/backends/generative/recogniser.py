@@ -1,4 +1,8 @@
-"""The `Recogniser` for a vision-language model, which is shown the entities with numbered tags."""
+"""The `Recogniser` for a vision-language model, which says which entities fit some words.
+
+For one thing, the model points, as it was trained to. For a list, or if a point misses, it is shown
+the entities with numbered tags, and answers with numbers.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,10 +13,12 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Picture, Scene
 from edge_vla_reasoning.backends.engines.engine import as_prompt_text, one_line
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
+from edge_vla_reasoning.backends.generative.reply import parse_detections
 from edge_vla_reasoning.backends.generative.schema import record
-from edge_vla_reasoning.backends.generative.view import visible_entities, with_numbers
-from edge_vla_reasoning.grounding.choice_checks import is_measurable
-from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
+from edge_vla_reasoning.backends.generative.view import snap, visible_entities, with_numbers
+from edge_vla_reasoning.grounding.appearance import look_alike
+from edge_vla_reasoning.grounding.choice_checks import contradicts, is_measurable
+from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser, needs_every_match
 from edge_vla_reasoning.wordlists import is_broad
 
 NameCheck = Callable[[Description, Sequence[Entity], Sequence[Entity]], Matches]
@@ -24,6 +30,16 @@ _RULES = (
 )
 _NAME = 'NAME is two or three words, such as "red cube" or "owl card".'
 _TEXT_SCHEMA = {"type": "string"}
+_POINT_SCHEMA = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
+# A name precedes its place, so that the model says what it sees before it chooses.
+POINTING_SCHEMA = record(
+    {
+        "things": {
+            "type": "array",
+            "items": record({"label": _TEXT_SCHEMA, "point_2d": _POINT_SCHEMA}),
+        }
+    }
+)
 _TOKENS_PER_THING = 24  # A reply may have to name every entity.
 _MAX_LABEL_CHARACTERS = 60
 _MAX_ANSWER_CHARACTERS = 600
@@ -38,6 +54,7 @@ class GenerativeRecogniser(Recogniser):
         self._number_schema = {"type": "integer", "enum": list(range(1, len(self._tagged) + 1))}
         self._labels: dict[Entity, str] = {}
         self._matches_by_words: dict[str, list[Entity]] = {}
+        self._pointed_by_words: dict[str, list[Entity | None]] = {}
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         if is_measurable(wanted) and not self._for_query:
@@ -51,7 +68,7 @@ class GenerativeRecogniser(Recogniser):
             return Matches(list(among))
         words = appearance if wanted.rankings and not by_print else wanted.text
         # Compare ids, since ``among`` may be from a predicted scene.
-        found = {each.id for each in self.find_freely(words)}
+        found = {each.id for each in self._find(wanted, words)}
         checked = self.check_choice(wanted, [each for each in among if each.id in found], among)
         return replace(checked, is_ranked=by_print)
 
@@ -92,12 +109,11 @@ class GenerativeRecogniser(Recogniser):
 
     def find_freely(self, words: str) -> list[Entity]:
         if self._tagged and words not in self._matches_by_words:
-            # A name precedes its number, so that the model says what it sees before it chooses.
             thing = record({"name": _TEXT_SCHEMA, "number": self._number_schema})
             reply = self._ask(
                 'List every thing that fits the description, as {"things":[{"name":NAME,'
                 f'"number":N}}]}}, or {{"things":[]}} if none does. {_NAME}\n'
-                f"Description: {as_prompt_text(words)}",
+                + self._description(words),
                 record({"things": {"type": "array", "items": thing}}),
             )
             named = {self._entity(each["number"]): each["name"] for each in reply["things"]}
@@ -120,6 +136,41 @@ class GenerativeRecogniser(Recogniser):
         about = list(dict.fromkeys(map(self._entity, reply["numbers"])))
         return (text, about) if reply["visible"] and text else None
 
+    def _find(self, wanted: Description, words: str) -> list[Entity]:
+        """The model's choice. For an instruction, measurements correct it."""
+        if self._for_query or not self._tagged:
+            return self.find_freely(words)
+        needs_list = needs_every_match(wanted) or wanted.may_be_plural
+        hits = [None] if needs_list else self._pointed_at(words)
+        chosen = [each for each in hits if each and not contradicts(wanted, each)]
+        if len(chosen) < len(hits):
+            chosen = [each for each in self.find_freely(words) if not contradicts(wanted, each)]
+        # Models tend to give only one of several identical things.
+        return [e for e in self._tagged if any(e is c or look_alike(e, c) for c in chosen)]
+
+    def _pointed_at(self, words: str) -> list[Entity | None]:
+        """The entity at each of the model's points or boxes, or None for one that misses."""
+        session, client, view = self._session, self._session.client, self._session.view
+
+        def read(answer: str) -> list[Entity | None]:
+            places = (view.to_camera(each.place) for each in parse_detections(answer))
+            return [snap(session.scene, each, client.settings.snap_distance_m) for each in places]
+
+        if words not in self._pointed_by_words:
+            self._pointed_by_words[words] = client.ask(
+                client.prompts.pointing_rules(session.vision.coordinates, *view.size),
+                view.show(session.image),
+                'Point at every thing that fits the description, as {"things":[{"label":NAME,'
+                f'"point_2d":[x,y]}}]}}, or {{"things":[]}} if none does. {_NAME}\n'
+                + self._description(words),
+                POINTING_SCHEMA,
+                read,
+            )
+        return self._pointed_by_words[words]
+
+    def _description(self, words: str) -> str:
+        return f"{self._session.client.prompts.advice(words)}Description: {as_prompt_text(words)}"
+
     def _entity(self, number: float) -> Entity:
         return self._tagged[int(number) - 1]
 
@@ -129,4 +180,4 @@ class GenerativeRecogniser(Recogniser):
 
     def _ask(self, question: str, schema: dict[str, Any]) -> Any:
         tokens = _TOKENS_PER_THING * len(self._tagged)
-        return self._session.ask_json(_RULES, self._tagged_image, question, schema, tokens)
+        return self._session.client.ask_json(_RULES, self._tagged_image, question, schema, tokens)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,14 +9,13 @@ from scipy import ndimage
 from shapely.geometry import Point, Polygon
 
 from edge_vla_common.errors import InputError
-from edge_vla_common.geometry.transforms import FloatArray, Pixel
+from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Entity, Picture, Scene
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.profile import Coordinates, Vision
 
 _TAG_COLOR = (255, 230, 0)
 _TAG_ROWS_PER_DOT = 160  # Each dot of the tag font is (image height / this) pixels wide.
-_ERASE_MARGIN_PX = 3
 # A 3 x 5 bitmap font, row by row. Ubuntu 22.04 has Pillow 9, whose default font does not scale.
 _DIGITS = (
     0b111_101_101_101_111,
@@ -33,7 +31,6 @@ _DIGITS = (
 )
 _MIN_BOX_IOU = 0.5  # A box with this IoU with an entity's bounding box selects that entity.
 _MIN_DISTANCE_RATIO = 2.0  # A point that misses must be this many times nearer to one entity.
-_EDGE_PX = 3  # A point closer than this to a mask's edge is replaced by the entity's own pixel.
 
 
 def fitted_size(width: int, height: int, vision: Vision) -> tuple[int, int]:
@@ -108,17 +105,6 @@ def with_numbers(image: Picture, entities: Sequence[Entity]) -> Picture:
     return marked
 
 
-def painted_out(image: Picture, entities: Sequence[Entity]) -> Picture:
-    """A copy of the image with each entity painted over in the colour that surrounds it."""
-    erased = image.copy()
-    for entity in entities:
-        inside = entity.mask.in_image(image.shape[1], image.shape[0])
-        covered = ndimage.binary_dilation(inside, iterations=_ERASE_MARGIN_PX)
-        around = ndimage.binary_dilation(covered) & ~covered
-        erased[covered] = np.median(image[around], axis=0) if around.any() else 0
-    return erased
-
-
 def _tag(number: int, dot_px: int) -> Picture:
     glyphs = [
         np.pad(np.reshape([bit == "1" for bit in f"{_DIGITS[int(digit)]:015b}"], (5, 3)), 1)
@@ -128,19 +114,12 @@ def _tag(number: int, dot_px: int) -> Picture:
     return np.asarray(np.where(ink[..., None], 0, _TAG_COLOR), dtype=np.uint8)
 
 
-class Hit(NamedTuple):
-    """An entity, and a pixel that lies on it."""
-
-    entity: Entity
-    pixel: Pixel
-
-
 def visible_entities(scene: Scene) -> list[Entity]:
     """The entities that have a mask in the main camera's image, which is all that a model sees."""
     return [e for e in scene.entities if scene.view_of(e) is scene.views[0] and e.mask.inside.any()]
 
 
-def snap(scene: Scene, corners_px: FloatArray, reach_m: float) -> Hit | None:
+def snap(scene: Scene, corners_px: FloatArray, reach_m: float) -> Entity | None:
     """The entity that a point (1, 2) or a box (2, 2) indicates, or None if that is not clear.
 
     A point may miss the entity by ``reach_m``, measured at the entity's distance from the camera.
@@ -155,10 +134,7 @@ def snap(scene: Scene, corners_px: FloatArray, reach_m: float) -> Hit | None:
             entity = best
         elif entity and any(_is_rival(other, entity, corners_px) for other in entities):
             return None
-    if entity is None:
-        return None
-    x, y = (round(float(value)) for value in middle)
-    return Hit(entity, (x, y) if _is_well_inside(entity, (x, y)) else entity.pixel)
+    return entity
 
 
 def _at_point(
@@ -207,9 +183,3 @@ def _is_rival(other: Entity, entity: Entity, box: FloatArray) -> bool:
     """Whether the box also contains ``other``, which is neither on nor under ``entity``."""
     related = other is entity or other.id == entity.support_id or other.support_id == entity.id
     return not related and bool(((box[0] <= other.pixel) & (other.pixel <= box[1])).all())
-
-
-def _is_well_inside(entity: Entity, pixel: Pixel) -> bool:
-    x, y = np.subtract(pixel, entity.mask.origin) - _EDGE_PX
-    side = 2 * _EDGE_PX + 1
-    return bool(min(x, y) >= 0 and entity.mask.inside[y : y + side, x : x + side].sum() == side**2)

@@ -3,6 +3,8 @@
 import argparse
 import os
 import shutil
+import subprocess
+from dataclasses import replace
 from typing import TYPE_CHECKING, NoReturn
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
@@ -13,6 +15,12 @@ from edge_vla_tools.speech import installation as speech
 if TYPE_CHECKING:
     from edge_vla_reasoning.backends.profile import ModelProfile
     from edge_vla_reasoning.backends.serving import Command
+
+# Waits up to 30 s for the server, and downloads the model "$1" only if it is missing.
+_OLLAMA_FETCH = (
+    "for _ in $(seq 30); do ollama list >/dev/null 2>&1 && break; sleep 1; done; "
+    '{ ollama show "$1" >/dev/null 2>&1 || ollama pull "$1"; } && echo "ready $1"'
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,13 +94,25 @@ def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
         show("\n".join(str(each) for each in (command, ollama_pull) if each))
         return
     _require_program(command)
+    note(f"{profile.name}: the licence is {profile.license}.")
     if ollama_pull:
-        note(f"Once it is up, and only the first time, run: {ollama_pull}")
+        _fetch_with_ollama(ollama_pull)
     else:
-        note(f"{profile.name}: the licence is {profile.license}.")
         download_weights(profile)
         command = serve_command(profile, local_weights(profile), endpoint)
     _exec(command)
+
+
+def _fetch_with_ollama(pull: "Command") -> None:
+    """Arrange for the model's download. If Ollama runs already, as a service, do only that."""
+    fetch = replace(pull, arguments=("sh", "-c", _OLLAMA_FETCH, "sh", pull.arguments[-1]))
+    environment = {**os.environ, **pull.environment}
+    listing = subprocess.run(("ollama", "list"), env=environment, capture_output=True, timeout=60)
+    if listing.returncode == 0:
+        note("Ollama is running already.")
+        _exec(fetch, quietly=True)
+    # This process becomes the server, so a child waits for it to answer.
+    subprocess.Popen(fetch.arguments, env=environment)
 
 
 def _ollama_pull(profile: "ModelProfile", endpoint: str) -> "Command | None":
@@ -116,13 +136,14 @@ def _require_program(command: "Command") -> str:
     return program
 
 
-def _exec(command: "Command") -> NoReturn:
+def _exec(command: "Command", *, quietly: bool = False) -> NoReturn:
     """Replace this process, so that signals and the exit status are those of the executable."""
     program = _require_program(command)
     environment = {**os.environ, **command.environment}
     # A model server has its own Python environment, often with a different NumPy from ROS's.
     environment.pop("PYTHONPATH", None)
-    note(str(command))
+    if not quietly:
+        note(str(command))
     try:
         os.execve(program, command.arguments, environment)
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from typing import TYPE_CHECKING
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_tools.cli.arguments import add_interpreter_arguments, add_json_argument
@@ -14,6 +15,9 @@ from edge_vla_tools.output import (
     worst_status,
 )
 
+if TYPE_CHECKING:
+    from edge_vla_common.protocols.interpreter import Interpreter
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -24,11 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.readings.as_json import parse
-    from edge_vla_tools.cli.readings.as_text import outline
     from edge_vla_tools.cli.readings.options import interpreter_of
 
-    interpreter, statuses = interpreter_of(arguments), []
+    with interpreter_of(arguments) as interpreter:
+        return _show_readings(interpreter, arguments)
+
+
+def _show_readings(interpreter: "Interpreter", arguments: argparse.Namespace) -> int:
+    from edge_vla_tools.cli.readings.as_json import parse
+    from edge_vla_tools.cli.readings.as_text import outline
+
+    statuses = []
     for instruction in arguments.instructions:
         parsed = parse(interpreter, instruction)
         if "code" in parsed:

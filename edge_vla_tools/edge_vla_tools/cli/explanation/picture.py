@@ -22,7 +22,7 @@ from edge_vla_perception.visualization.annotation import (
     drawable,
 )
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
-from edge_vla_reasoning.backends.generative.reply import parse_reply
+from edge_vla_reasoning.backends.generative.reply import parse_detections
 from edge_vla_reasoning.backends.generative.view import View
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_tools.cli.explanation.timeline import pose_error, verdict
@@ -241,12 +241,9 @@ def _model_points(log: GoalLog, image: Picture | None) -> list[FloatArray]:
     if grounding.model_replies and image is not None and (view := _view_of(log, image)):
         for reply in grounding.model_replies:
             with contextlib.suppress(UnusableReplyError):
-                mentions = [
-                    each for move in parse_reply(reply) for each in (move.thing, move.target)
-                ]
-                for place in filter(None, (each.place for each in mentions)):
+                for detection in parse_detections(reply):
                     with contextlib.suppress(UnusableReplyError):
-                        points.append(view.to_camera(place))
+                        points.append(view.to_camera(detection.place))
     pixels = [each for step in grounding.steps for each in (step.object_px, step.target_px)]
     return points or [np.array([each], dtype=np.float64) for each in pixels if each]
 

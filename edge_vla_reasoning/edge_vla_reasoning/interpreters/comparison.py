@@ -1,0 +1,49 @@
+"""Compares two readings of one instruction by what they would make the robot do."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from edge_vla_common.types.description import Description
+from edge_vla_common.types.task import Command, TaskSpec
+
+# Fields that record how something was said.
+_WORDING = frozenset(
+    ("text", "article", "place_words", "is_terse", "is_joined", "unless_there", "tops_up")
+)
+_NAMES = frozenset(("name", "qualities", "clues", "has_clause"))
+
+
+def same_actions(task: TaskSpec, reference: TaskSpec, *, translated: bool = False) -> bool:
+    """Whether ``task`` has the reference's commands, each with some of its readings.
+
+    With ``translated``, the two are in different languages, so names are not compared.
+    """
+    ignored = _WORDING | _NAMES if translated else _WORDING
+
+    def is_same(one: Command, other: Command) -> bool:
+        rest = (_meaning(replace(each, readings=()), ignored) for each in (one, other))
+        own, others = (set(_meaning(each.readings, ignored)) for each in (one, other))
+        return len(set(rest)) == 1 and own <= others
+
+    return (
+        _meaning(task.follow_up, ignored) == _meaning(reference.follow_up, ignored)
+        and len(task.commands) == len(reference.commands)
+        and all(map(is_same, task.commands, reference.commands))
+    )
+
+
+def descriptions_in(value: Any) -> Iterator[Description]:
+    """Every description in a task or in a part of one, at any depth."""
+    if isinstance(value, Description):
+        yield value
+    if is_dataclass(value):
+        value = tuple(getattr(value, each.name) for each in fields(value))
+    for part in value if isinstance(value, tuple) else ():
+        yield from descriptions_in(part)
+
+
+def _meaning(value: Any, ignored: frozenset[str]) -> Any:
+    if is_dataclass(value):
+        value = tuple(getattr(value, f.name) for f in fields(value) if f.name not in ignored)
+    return tuple(_meaning(each, ignored) for each in value) if isinstance(value, tuple) else value
