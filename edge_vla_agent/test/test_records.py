@@ -52,6 +52,7 @@ class Table(ToyTable):
     def ground(self, instruction, scene, conversation_id, cancel):
         self.shown = scene
         self.details.model_replies = ("{broken",)
+        self.details.findings = ('"cube":', "  #1 card: ruled out by its shape")
         return replace(
             super().ground(instruction, scene, conversation_id, cancel), model_replies=("[]",)
         )
@@ -118,6 +119,7 @@ def test_a_call_that_failed_keeps_its_details():
     table.before["ground"] = [ErrorCode.BAD_MODEL_REPLY]
     grounding = draft(table).log.grounding
     assert (grounding.code, grounding.model_replies) == ("BAD_MODEL_REPLY", ["{broken"])
+    assert grounding.findings[1] == "  #1 card: ruled out by its shape"
 
     table.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP]
     log = draft(table).log

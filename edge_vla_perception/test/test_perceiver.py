@@ -329,3 +329,9 @@ def test_a_table_higher_than_configured_is_reported_where_it_is_seen(rise_m):
     scene = Perceiver().perceive(render([Solid((0.5, 0.1))]), camera)
     assert scene.table_z_m == pytest.approx(rise_m, abs=0.001)
     assert scene.entities[0].top_z_m == pytest.approx(rise_m + 0.05, abs=0.002)
+
+
+@pytest.mark.parametrize("y", [-0.181, -0.18, -0.179])
+def test_the_lowest_row_of_a_boxs_sides_is_no_second_object(y):
+    box = Solid((0.33, y), (0.05, 0.07, 0.03), glyph("4"))
+    assert len(Perceiver().perceive(render([box]), OVERHEAD).entities) == 1

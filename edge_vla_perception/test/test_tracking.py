@@ -18,6 +18,7 @@ from edge_vla_perception.perceiver import Perceiver
 from edge_vla_perception.tracking import appearance
 
 THREE = card((0.6, 0.15), glyph("3"), 10)
+PART_OFFSETS_M = ((0, 0), (0.055, 0.03), (-0.055, -0.02), (0, -0.055))
 
 
 def box(at, **options):
@@ -186,3 +187,14 @@ def test_an_arm_detected_before_its_state_is_known_is_dropped_afterwards():
     after = perceiver.perceive(frame, OVERHEAD, arm).entities
     assert len(before) == 2
     assert [each.id for each in after] == [each.id for each in before if each.center_m[1] < 0]
+
+
+def test_a_bin_keeps_the_picture_of_its_print_once_parts_cover_it(table):
+    at = (0.55, 0.1)
+    walls = open_bin(at, look=BLUE)[1:]
+    floor = Solid(at, (0.18, 0.18, 0.005), glyph("A", paper=BLUE, ink=(240, 240, 240)))
+    (before,) = table.show(floor, *walls).entities
+    parts = [Solid((0.55 + x, 0.1 + y), (0.04,) * 3, bottom=0.005) for x, y in PART_OFFSETS_M]
+    for count in range(1, len(parts) + 1):
+        after = table.show(floor, *walls, *parts[:count]).entity(before.id)
+        assert np.array_equal(after.picture, before.picture)

@@ -94,6 +94,7 @@ CASES = {
         replace(near("nearest", BALL), text="small cube", rankings=(Ranking("least"),)),
         [2],
     ),
+    "largest part": (thing("largest part", "", name="part", rankings=(Ranking("most"),)), [4]),
     "long": (thing("long block", "block", name="long block", only_form=False), [10]),
 }
 

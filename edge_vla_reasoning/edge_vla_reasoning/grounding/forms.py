@@ -165,7 +165,7 @@ _Test = Callable[[Entity], bool]
 SHAPE_NOUNS: dict[str, _Test] = {
     **dict.fromkeys(("bar", "rod", "stick", "beam", "plank", "strip"), _is_bar),
     **dict.fromkeys(("dowel", "peg"), lambda e: _is_bar(e) and solid_of(e) == "cylinder"),
-    **dict.fromkeys(("disc", "puck"), _is_disc),
+    **dict.fromkeys(("disc", "disk"), _is_disc),
     **dict.fromkeys(("slab", "board"), lambda e: e.is_solid and _is_slab(e) and not is_rounded(e)),
     "washer": _is_washer,
 }

@@ -13,10 +13,11 @@ from edge_vla_common.types.description import Anchor, Description, Region
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding import locating, ranking, spatial
 from edge_vla_reasoning.grounding.findings import Verdicts
+from edge_vla_reasoning.grounding.forms import is_rounded
 from edge_vla_reasoning.grounding.labels import match_with_labels
 from edge_vla_reasoning.grounding.look_alikes import LookAlike, is_confirmed, require_confirmation
 from edge_vla_reasoning.grounding.phrasing import anchor_text, full_text, region_text
-from edge_vla_reasoning.grounding.qualities import without_measured_words
+from edge_vla_reasoning.grounding.qualities import is_loose_part, without_measured_words
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 from edge_vla_reasoning.refusals import not_understood
 
@@ -125,7 +126,7 @@ class Grounder:
                 raise UnknownPronounError
             return self._referents(wanted, among)
         wanted, scene = _with_carriers_constraints(wanted), self._scene
-        allowed = [each for each in among if not (wanted.is_raised and each.is_flat)]
+        allowed = _without(among, _not_of_its_class(wanted, among))
         by_distance = [each for each in wanted.anchors if each.relation in locating.BY_DISTANCE]
         for region in wanted.regions:
             allowed = [e for e in allowed if not locating.gap_to_region_m(e, region, scene)]
@@ -185,9 +186,10 @@ class Grounder:
     ) -> list[Entity]:
         """Choose which of the stacks, cards and raised entities are candidates, then match them."""
         scene, keep = self._scene, search.verdicts.keep
+        among = keep(
+            among, _without(among, _not_of_its_class(wanted, among)), "being flat or a bin"
+        )
         raised = [entity for entity in among if not entity.is_flat]
-        if wanted.is_raised:
-            among = keep(among, raised, "being flat")
         stacked = [each for each in among if wanted.is_stack and object_below(each, scene)]
         if tops := [each for each in stacked if not entities_on(each, scene)]:
             tops = keep(among, tops, "not topping a stack")
@@ -375,6 +377,17 @@ def _with_carriers_constraints(wanted: Description) -> Description:
     names = ("rankings", "anchors", "regions", "states", "unchecked", "excluded")
     merged = {n: tuple(dict.fromkeys(getattr(wanted, n) + getattr(carrier, n))) for n in names}
     return replace(wanted, carrier=replace(carrier, **dict.fromkeys(names, ())), **merged)
+
+
+def _not_of_its_class(wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+    """The cards if an object is meant, and for "a part" or "an item" the bins too."""
+    is_loose = is_loose_part(wanted)
+    return [
+        each
+        for each in among
+        if (each.is_flat and (wanted.is_raised or is_loose))
+        or (is_loose and each.is_hollow and not is_rounded(each))
+    ]
 
 
 def _without(entities: Iterable[Entity], others: Iterable[Entity]) -> list[Entity]:

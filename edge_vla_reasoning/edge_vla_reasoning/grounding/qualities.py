@@ -27,6 +27,7 @@ _SHADES: dict[str, Callable[[float, float], bool]] = {
     **dict.fromkeys(("light", "pale"), lambda saturation, value: saturation < 0.7 < value + 0.15),
     **dict.fromkeys(("bright", "vivid"), lambda _, value: value > 0.55),
 }
+_LOOSE_NOUNS = frozenset({"part", "parts", "piece", "pieces", "item", "items"})
 _PLAIN = ("plain", "blank", "unmarked", "unlabelled", "unlabeled")
 
 
@@ -63,8 +64,22 @@ def is_invisible(quality: str) -> bool:
     return not INVISIBLE_QUALITIES.isdisjoint(quality.lower().split())
 
 
+def is_loose_part(wanted: Description) -> bool:
+    """Whether the noun is a word for any loose object, as in "the green parts"."""
+    words = wanted.name.split()
+    if words and words[-1] in _LOOSE_NOUNS and not wanted.is_written:  # But not "chess piece".
+        return all(map(needs_no_model, words[:-1]))
+    return (
+        wanted.is_raised
+        and not _LOOSE_NOUNS.isdisjoint(wanted.text.lower().split()[-1:])
+        and _lacks_noun(wanted)
+    )
+
+
 def without_measured_words(wanted: Description) -> Description:
     """The description to match by appearance: "the long block" is first of all a block."""
+    if is_loose_part(wanted):
+        return replace(wanted, name="")
     words = wanted.name.split()
     rest = [each for each in words if not needs_no_model(each)]
     is_only_form = len(rest) == 1 and bool(wanted.form) and wanted.form != "can"
