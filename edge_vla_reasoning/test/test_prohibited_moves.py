@@ -89,9 +89,10 @@ def test_a_missing_protected_thing_stops_a_goal_that_could_move_it():
 
 
 def test_a_look_alike_is_protected_and_named():
-    bench = Bench("red cube", "orangered cube", "green cube", *BINS)
+    bench = Bench("red cube", "#ff5000 cube", "green cube", *BINS)
     bench.say(put(every("cube"), BLUE), hands_off(every("red cube")))
     assert bench.on("blue bin") == ["green cube"]
+    assert "which may be what you said not to move" in bench.remark
 
 
 @pytest.mark.parametrize("target", [the("bin"), some(1, "bin"), the("bin", each=True)])
@@ -181,6 +182,7 @@ def random_trial(rng):
     return end
 
 
+@pytest.mark.slow
 def test_no_plan_breaks_a_prohibition_or_a_count():
     ends = Counter(random_trial(random.Random(seed)) for seed in range(120))
     assert set(ends) == {"done", "NOT_FOUND", "PROHIBITED"}

@@ -5,7 +5,7 @@ that earlier commands have moved. A phrase with no match, or too many, raises an
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -308,11 +308,14 @@ def membership(wanted: Description, entity: Entity) -> tuple[str, str, int]:
     return "member", full_text(wanted), entity.id
 
 
-def ask_about_look_alikes(wanted: Description, scene: Scene, recogniser: Recogniser) -> None:
+def ask_about_look_alikes(
+    wanted: Description,
+    scene: Scene,
+    recogniser: Recogniser,
+    pronouns: Mapping[str, Sequence[int]] | None = None,
+) -> None:
     """Raise ``NEEDS_CONFIRMATION`` if a phrase with no match would have one among look-alikes."""
-    if any(anchor.landmark.pronoun for anchor in wanted.anchors):
-        return
-    grounder = Grounder(scene, recogniser, takes_look_alikes=True)
+    grounder = Grounder(scene, recogniser, pronouns=pronouns, takes_look_alikes=True)
     if look_alikes := grounder.look_alikes_behind(grounder.select(wanted, scene.entities)):
         require_confirmation(look_alikes, recogniser.consent)
 

@@ -157,7 +157,7 @@ class TaskPlanner:
         try:
             plan, progress = self._plan_or_keep(progress, resolver)
         except NoMatchError as error:
-            ask_about_look_alikes(error.wanted, self._predicted_scene, self._recogniser)
+            ask_about_look_alikes(error.wanted, resolver.scene, self._recogniser, progress.pronouns)
             self._search(error, progress, resolver)
             return None
         examined = progress.examined | self._examined_ids(command)
