@@ -17,7 +17,12 @@ from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.scene_file import load_scene
 
 ROOT = Path(__file__).parents[1]
-HOLD_TASK = "  - {instruction: hold, goals: [{object: ball, relation: held}]}\n"
+MORE_TASKS = """\
+  - {instruction: hold, goals: [{object: ball, relation: held}]}
+  - instruction: shift
+    goals: [{object: red cube, relation: moved_by, area: [-0.01, 0.04, 0.01, 0.06]}]
+  - {instruction: turn, goals: [{object: red cube, relation: turned_by, turn_deg: -30}]}
+"""
 
 
 def examples(page, language):
@@ -42,7 +47,7 @@ def install_the_example_package(folder):
 @pytest.fixture(scope="module")
 def scene_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("scene") / "table.yaml"
-    path.write_text(examples("getting-started.md", "yaml")[0] + HOLD_TASK)
+    path.write_text(examples("getting-started.md", "yaml")[0] + MORE_TASKS)
     return path
 
 
@@ -106,6 +111,16 @@ def test_the_client_examples_work(cell, scene_file, page):
         printed = subprocess.run(script, capture_output=True, text=True, timeout=LIMIT_S)
         assert judge.verdict().success, printed
     assert "cube" in printed.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("task", "arguments"), [("shift", {"offset_m": [0, 0.05]}), ("turn", {"turn_deg": -30})]
+)
+def test_a_stated_distance_or_angle_is_kept(cell, scene_file, task, arguments):
+    assert cell.client.skills.reset_scene().ok
+    with judging(cell, scene_file, task) as judge:
+        cell.client.skills.place(thing="the red cube", **arguments).require_ok()
+        assert judge.verdict().success
 
 
 def test_the_tutorials_skill_works(cell):

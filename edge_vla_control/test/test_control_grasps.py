@@ -72,6 +72,13 @@ def test_the_fingertips_clear_what_a_low_thing_lies_on():
     assert best_grasp(stacked, base).tip_m[2] == pytest.approx(0.054)
 
 
+def test_a_washer_is_gripped_without_bringing_the_fingertips_closer_to_the_table():
+    washer = thing(1, HERE, (0.03, 0.03, 0.006), "cylinder")
+    assert best_grasp(washer).tip_m[2] == pytest.approx(0.004)
+    with pytest.raises(EdgeVlaError, match="too flat"):
+        best_grasp(thing(1, HERE, (0.03, 0.03, 0.005), "cylinder"))
+
+
 def test_the_palm_clears_a_tall_thing():
     grasp = best_grasp(thing(1, HERE, (0.05, 0.05, 0.2), "cylinder"))
     assert grasp.tip_m[2] + GRIPPER.finger.length_m > 0.205

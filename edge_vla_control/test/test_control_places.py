@@ -18,6 +18,7 @@ from edge_vla_common.geometry.transforms import invert
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Area, Relation
+from edge_vla_control.planning.transit_planner import TransitPlanner
 
 HERE = (0.45, -0.2)
 BAR = thing(1, HERE, (0.05, 0.13, 0.04))
@@ -48,6 +49,21 @@ def test_a_thing_is_turned_in_its_own_place(turn_deg):
     bar = placed(to(HERE, Relation.IN_PLACE, turn_rad=np.radians(turn_deg)), BAR)
     assert bar.center_m[:2] == pytest.approx(HERE, abs=0.002)
     assert np.cos(bar.yaw_rad - np.radians(turn_deg)) > np.cos(np.radians(1))
+
+
+@pytest.mark.parametrize("turn_deg", [130, -130])
+def test_the_grasp_is_one_from_which_a_limited_wrist_can_make_the_turn(monkeypatch, turn_deg):
+    reach = TransitPlanner.reach
+
+    def limited(self, pose, start_rad):
+        postures = reach(self, pose, start_rad)
+        return [each for each in postures if np.cos(each[-1] - self.home_rad[-1]) > -0.9]
+
+    monkeypatch.setattr(TransitPlanner, "reach", limited)
+    for yaw in (0.0, np.pi / 3, -np.pi / 3):
+        bar = thing(1, HERE, (0.05, 0.13, 0.04), yaw=yaw)
+        turned = placed(to(HERE, Relation.IN_PLACE, turn_rad=np.radians(turn_deg)), bar)
+        assert np.cos(turned.yaw_rad - yaw - np.radians(turn_deg)) > np.cos(np.radians(1))
 
 
 def test_a_shifted_thing_keeps_its_heading_and_stays_in_its_bin():

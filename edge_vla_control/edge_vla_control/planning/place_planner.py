@@ -75,7 +75,10 @@ class PlacePlanner:
             if attempts >= _MAX_ATTEMPTS or len(unreachable_poses) >= limit:
                 break
         if unreachable_poses and not attempts:
-            raise out_of_reach(destination.name, unreachable_poses[0][:3, 3])
+            name = destination.name + (
+                ", with that turn of the wrist," if destination.turn_rad else ""
+            )
+            raise out_of_reach(name, unreachable_poses[0][:3, 3])
         if (
             forbidden_count and not attempts
         ):  # Every rotation was tried, so no other grasp would help.

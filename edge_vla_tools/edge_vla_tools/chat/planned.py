@@ -260,7 +260,7 @@ def _describe_call(call: PlannedCall, situation: Situation) -> str:
     labelled = {
         key: f"{situation.name(value)} (id {value})"
         for key, value in call.arguments.items()
-        if key in ("thing", "target") and isinstance(value, int)
+        if key in ("thing", "target", "second_target") and isinstance(value, int)
     }
     return str(PlannedCall(call.skill, {**call.arguments, **labelled}))
 
