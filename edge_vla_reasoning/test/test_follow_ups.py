@@ -57,8 +57,8 @@ def test_again_repeats_a_finished_goal_and_finishes_a_cancelled_one(bench):
     bench.say(put(some(2, "red cube"), BLUE), max_steps=1)
     assert len(bench.say(AGAIN)) == 1
     assert len(bench.say(AGAIN)) == 2
-    bench.say(put(BALL, relation="direction", directions=("front",), distance_m=0.02))
-    assert bench.say(AGAIN) == ["purple ball direction"]
+    nudge = put(some(1, "green cube"), relation="direction", directions=("front",), distance_m=0.02)
+    assert bench.say(nudge) == bench.say(AGAIN)
 
 
 def test_a_kit_grows_and_is_made_again_elsewhere(bench):
@@ -87,6 +87,42 @@ def test_the_wrong_thing_goes_back_first(bench):
     ]
     bench.say(follow("instead", BALL))
     assert (bench.displaced(), bench.on("yellow bin")) == (["purple ball"], ["purple ball"])
+
+
+def test_one_of_a_counted_set_is_exchanged_and_the_set_stays_whole(bench):
+    bench.say(put(some(2, "red cube"), BLUE))
+    back, other = bench.say(THE_OTHER)
+    assert back.split(" at_")[0] != other.split(" in ")[0]
+    assert bench.displaced() == bench.on("blue bin")
+    assert len(bench.displaced()) == 2
+    bench.say(follow("instead", every("green cube")))
+    assert bench.displaced() == bench.on("blue bin") == ["green cube 1", "green cube 2"]
+
+
+def test_a_correction_can_keep_one_of_several_targets(bench):
+    bench.say(put(some(1, "red cube"), the("bin", each=True)))
+    bench.say(follow("instead", BLUE, role="target"))
+    assert bench.displaced() == bench.on("blue bin")
+    assert len(bench.displaced()) == 1
+
+
+def test_a_finished_kit_on_a_mat_is_not_raided(bench):
+    bench.say(put(some(1, "green cube"), MAT))
+    bench.say(ANOTHER)
+    bench.say(put(BALL, YELLOW))
+    assert "2 are where an earlier" in bench.refusal(put(some(1, "green cube"), BLUE))
+
+
+def test_the_rest_is_what_the_last_goal_left(bench):
+    bench.say(put(some(1, "red cube"), BLUE))
+    assert len(bench.say(put(every("red cube", is_rest=True), YELLOW))) == 3
+
+
+def test_a_thing_from_a_bin_goes_back_into_it(bench):
+    bench.say(put(every("green cube"), BLUE))
+    bench.say(put(ONE_OF_THEM, MAT))
+    bench.say(follow("instead", BALL))
+    assert (len(bench.on("blue bin")), bench.on("black mat")) == (2, ["purple ball"])
 
 
 def test_the_other_one_is_the_target_if_the_object_has_no_other(bench):

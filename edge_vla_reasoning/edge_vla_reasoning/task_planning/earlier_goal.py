@@ -117,6 +117,13 @@ class EarlierGoal:
         """The things whose steps the scene shows."""
         return tuple(dict.fromkeys(step.object_id for step in self._steps if self.shows(step)))
 
+    def kinds(self) -> dict[int, Description]:
+        """The phrase for each thing that this goal or an earlier one has handled."""
+        handled, kinds = self.handled_ids(), dict(self.progress.background.kinds)
+        for _, wanted, ids in self.progress.phrases_bound():
+            kinds |= {each: wanted for each in ids if each in handled and not wanted.pronoun}
+        return kinds
+
     def has_moved_something(self) -> bool:
         return any(self._has_left(each, self._initial.find(each.object_id)) for each in self._steps)
 
@@ -161,7 +168,14 @@ class EarlierGoal:
             pins = {(0, role): ids for (part, role), ids in pins.items() if part == chosen[0]}
         line = Line(command, pins)
         named = line.ids("object", "layers")
-        return replace(line, steps=tuple(step for step in steps if step.object_id in named))
+        steps = [step for step in steps if step.object_id in named]
+        # A correction of one member of a set has no steps for the others, which were in place.
+        background, stepped = self.progress.background, {step.object_id for step in steps}
+        for each in named if steps and command.readings and background.corrected else ():
+            if each in background.origins and each not in stepped:
+                (target_id,) = pins.get((0, f"target of {each}"), (steps[-1].target_id,))
+                steps.insert(0, replace(steps[-1], object_id=each, target_id=target_id))
+        return replace(line, steps=tuple(steps))
 
 
 def _differ_in_size(one: Entity, other: Entity) -> bool:
@@ -172,11 +186,13 @@ def _differ_in_size(one: Entity, other: Entity) -> bool:
 def _step_back(step: Step, thing: Entity, before: Entity | None, scene: Scene) -> Step:
     """The step that returns a thing to its earlier pose, or sets it aside if that is taken."""
     name = step.object_name
-    if before is None or _is_taken(before, scene):
+    support = scene.find(before.support_id) if before else None
+    is_from_container = bool(support and support.is_hollow)
+    if before is None or (_is_taken(before, scene) and not is_from_container):
         note = f'"{name}" cannot go back to where it stood, so I set it aside.'
         return replace(aside(thing).step(lambda _: name), note=note)
     note = f'"{name}" first goes back to where it stood.'
-    if (support := scene.find(before.support_id)) and support.is_hollow:
+    if support and is_from_container:
         back = upon(thing, support).step(lambda each: name if each is thing else "its container")
         return replace(back, note=note)
     back = Move(thing, Relation.AT_PLACE_OF, thing, spot_of(before)).step(lambda _: name)

@@ -77,6 +77,7 @@ class FollowUps:
             recent=frozenset(self._earlier.handled_ids()) - released,
             delivered=tuple(each for each in self._delivered() if each.id not in released),
             rejected=self._rejected,
+            kinds=self._earlier.kinds(),
             origins={i: before for i in repeated if (before := self._earlier.origin(i))}
             if kind == "instead" or not all(map(self._earlier.is_done, self._lines))
             else {},
@@ -122,11 +123,12 @@ class FollowUps:
         for index, line in enumerate(self._lines):
             wanted = line.command.things[0]
             is_onto = any(each.relation in SUPPORT_RELATIONS for each in line.command.readings)
+            is_relative = any(e.relation in ("direction", "turn") for e in line.command.readings)
             # A thing that is in its bin cannot go there again, so the words are matched anew.
             is_anew = any(map(is_interchangeable, line.command.things)) or (
                 bool(index) if wanted.pronoun else is_onto
             )
-            lines.append(line.unpinned("object") if is_anew else line)
+            lines.append(line.unpinned("object") if is_anew and not is_relative else line)
         return lines
 
     def _more(self) -> list[Line]:
@@ -241,6 +243,17 @@ class FollowUps:
                 raise _question("Which of them should I replace? Say it as a whole instruction.")
             self._reject(new, wrong)
             wrong = (line.steps[-1].object_id,)  # One new thing replaces the last one moved.
+            is_onto = line.command.readings[0].relation in SUPPORT_RELATIONS
+            is_any_other = first.is_rest and omits_noun(first) and not first.colours
+            if is_any_other and is_onto and is_interchangeable(old):
+                # The line stands as it is, and the robot chooses again for the rejected thing.
+                self._rejected = frozenset(wrong) | self._before.rejected - set(line.ids("object"))
+                self._undone.append(line.steps[-1])
+                return [
+                    *self._unfinished(self._lines[:index]),
+                    line,
+                    *self._unfinished(self._lines[index + 1 :]),
+                ]
             line = self._to_own_target(line, wrong[0])
         else:
             self._reject(new, wrong)
@@ -290,6 +303,7 @@ class FollowUps:
                 raise EdgeVlaError(ErrorCode.NOT_FOUND, f'I see no other "{new.text}".')
             if found == set(wrong):
                 raise unsupported(f'I took "{new.text}" to mean the same. Describe it another way.')
+            wrong = [each for each in wrong if each not in found]  # "No, only the blue one".
         if new.is_rest or not (new.several and found):  # "No, all of them" includes the first.
             ever = self._before.rejected | set(wrong)
             self._rejected = ever if new.is_rest and found - ever else frozenset(wrong)

@@ -119,7 +119,7 @@ class InstructionStart:
                     for each in self._scene.entities
                     if is_held(each, self._scene) and (origin := earlier.origin(each.id))
                 },
-                kinds={**earlier.progress.background.kinds, **dict(_kinds(earlier.progress))},
+                kinds=earlier.kinds(),
             )
         # An instruction that leans on the last one keeps its prohibitions.
         prohibitions = (
@@ -224,11 +224,6 @@ def _nothing_to_follow() -> EdgeVlaError:
 
 def _pronouns(wanted: Description) -> Iterator[str]:
     return (each.pronoun for each in phrases_of(Command(Task.PICK, (Reading(wanted),))))
-
-
-def _kinds(progress: Progress) -> Iterator[tuple[int, Description]]:
-    for _, wanted, ids in progress.phrases_bound():
-        yield from ((each, wanted) for each in ids if not wanted.pronoun)
 
 
 def _with_object(command: Command, wanted: Description) -> Command:

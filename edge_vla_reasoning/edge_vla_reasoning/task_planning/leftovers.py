@@ -86,6 +86,8 @@ class Leftovers:
         self._targets = entities_with(self._scene, {step.target_id for step in steps})
         moved = {step.object_id for step in (*progress.history.steps, *steps)}
         moved |= progress.background.rejected | {e.id for e in progress.background.delivered}
+        if any(each.is_rest for each in self._sets) and not progress.history.steps:
+            moved |= progress.background.recent
         accounted_ids = bound | moved | progress.searched | {each.id for each in self._targets}
         self._unaccounted = [
             each

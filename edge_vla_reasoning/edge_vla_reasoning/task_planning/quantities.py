@@ -98,9 +98,8 @@ class Chooser:
         bound = progress.bindings.get(slot, ())
         if progress.command.task is Task.PLACE and progress.failed.intersection(bound):
             self._require_no_strays(progress.failed.intersection(bound), relation, targets)
-        kept = [
-            i for i in bound if i in issued or (self._scene.find(i) and i not in progress.failed)
-        ]
+        ruled_out = progress.failed | progress.background.rejected
+        kept = [i for i in bound if i in issued or (self._scene.find(i) and i not in ruled_out)]
         if bound and len(kept) == len(bound):
             return resolver.pin(slot, kept)
         unavailable = {*besides, *targets, *entities_with(self._scene, kept)}
@@ -137,7 +136,10 @@ class Chooser:
         with suppress(EdgeVlaError):
             if not wanted.pronoun:
                 to_lift = is_interchangeable(wanted)
-                return self._resolver.grounder.select(wanted, self._scene.entities, to_lift=to_lift)
+                found = self._resolver.grounder.select(
+                    wanted, self._scene.entities, to_lift=to_lift
+                )
+                return [e for e in found if e.id not in self._progress.background.rejected]
         return []
 
     def _goes_to(self, id_: int, slot: Slot, target: Entity | None, of: Sequence[Entity]) -> bool:
@@ -262,6 +264,9 @@ class Chooser:
             return "" if supports else "on the bare table already"
         if command.task is Task.PLACE and not names_source and any(e.is_hollow for e in supports):
             return 'in a container, from which I take only if you say "from" and its name'
+        was_handled = entity.id in {*progress.background.recent, *progress.background.kinds}
+        if command.task is Task.PLACE and not names_source and was_handled and supports:
+            return "where an earlier instruction had it put"
         if demand.target and (each_of := command.readings[0].target) and each_of.matching:
             colour_of = self._recogniser.main_colour
             return "" if colour_of(entity) == colour_of(demand.target) else "of another colour"
