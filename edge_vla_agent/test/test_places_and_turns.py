@@ -147,6 +147,17 @@ def test_after_a_drop_a_turn_goes_on_only_if_the_outline_shows_it(toy):
     assert (place(toy, turn_deg=90).ok, pose(toy)) == (True, (0.4, -0.2, 90))
 
 
+def test_a_skipped_step_resumes_its_turn_and_an_equal_one_turns_again(toy):
+    shaped(toy, "bar")
+    area = areas.area_of(areas.around(START_M), [START_M])
+    turn = replace(step(relation=Relation.IN_PLACE), area=area, turn_rad=np.radians(40), batch=1)
+    toy.table.steps = (turn, replace(step(object_id=BALL), batch=1), replace(turn, batch=2))
+    slip(toy, (0, 0), -15)
+    toy.table.before[MotionPrimitive.PICK] = [None, ErrorCode.NO_ROOM]
+    assert toy.call("execute_instruction", {"instruction": "turn it twice"}).ok
+    assert pose(toy) == (0.4, -0.2, 80)
+
+
 def holds(placing, x, y, *others):
     scene = scene_of(thing(CUBE, x, y), thing(MAT, 0.5, 0), *others)
     return placement_flaw(placing, scene, Tolerances()) is None

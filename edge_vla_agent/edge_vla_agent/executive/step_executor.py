@@ -66,6 +66,7 @@ class StepExecutor:
                 self.is_release_unverified = False
                 attempt[step.task](step)
                 if turn := self._turn_of(step):
+                    turn.is_done = True
                     remark = turn.remark(self._session.scene.entity(step.object_id))
                     self.remarks += [remark] if remark else []
                 return
@@ -147,7 +148,7 @@ class StepExecutor:
         return before, result.planned_tool_to_base
 
     def _turn_of(self, step: Step) -> TurnTracker | None:
-        return next((each for each in self._turns if each.step is step), None)
+        return next((each for each in self._turns if each.follows(step)), None)
 
     def _begin_turn(self, step: Step) -> TurnTracker | None:
         """The tracker of a step that has a turn, brought up to date for another try."""

@@ -1,5 +1,6 @@
 """Keeps track of how far a step has turned its object, so that a retry turns only by the rest."""
 
+from dataclasses import replace
 from math import degrees, radians, remainder, tau
 
 from edge_vla_agent.wording import quoted
@@ -22,12 +23,18 @@ class TurnTracker:
 
     def __init__(self, step: Step, start: Entity) -> None:
         """``start`` is the object before the step first picks it."""
-        self.step, self._start, self._wanted_rad = step, start, step.turn_rad or 0.0
+        self.is_done = False
+        self._step, self._start, self._wanted_rad = step, start, step.turn_rad or 0.0
         self._name = quoted(step.object_name)
         self._turned_rad = 0.0  # Up to the latest grasp.
         self._expected_rad: float | None = None  # By the joint states. None before any release.
         self._was_dropped = False  # Whether it has left the hand other than by a placement.
         self._is_in_hand = False
+
+    def follows(self, step: Step) -> bool:
+        """Whether this is the step's turn. An equal step that comes after it is a further turn."""
+        is_equal = replace(step, fallback_id="") == replace(self._step, fallback_id="")
+        return step is self._step or (is_equal and not self.is_done)
 
     @property
     def remaining_rad(self) -> float:
