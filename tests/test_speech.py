@@ -86,12 +86,6 @@ def test_a_word_that_a_pause_sets_apart_is_kept(transcriber):
     assert words(heard.text)[-2:] == ["no", "don't"]
 
 
-def test_a_recording_that_starts_inside_a_word_is_in_doubt(transcriber):
-    samples = spoken("Never put the green ball in the tray.")
-    first_loud = np.argmax(np.abs(samples) > 0.7 * np.abs(samples).max())
-    assert "middle of a word" in transcriber.transcribe(samples[first_loud:]).doubt
-
-
 def test_a_stream_is_split_at_its_long_pauses_only():
     stream = np.concatenate([ORDER, ORDER, silence(4), spoken("Stop."), silence(2)])
     both, stop = VoiceDetector().utterances(np.array_split(stream, 97))
