@@ -33,7 +33,7 @@ from edge_vla_perception.imaging.polygons import box_corners
 from edge_vla_perception.measurement.height_map import height_map_of
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_perception.segmentation.raised import _leaning_sides
+from edge_vla_perception.segmentation.raised import _leaning_sides, _merge_sides
 
 both_sensors = pytest.mark.parametrize("noise_seed", [None, 1], ids=["clean", "noisy"])
 
@@ -331,7 +331,15 @@ def test_a_table_higher_than_configured_is_reported_where_it_is_seen(rise_m):
     assert scene.entities[0].top_z_m == pytest.approx(rise_m + 0.05, abs=0.002)
 
 
-@pytest.mark.parametrize("y", [-0.181, -0.18, -0.179])
-def test_the_lowest_row_of_a_boxs_sides_is_no_second_object(y):
-    box = Solid((0.33, y), (0.05, 0.07, 0.03), glyph("4"))
-    assert len(Perceiver().perceive(render([box]), OVERHEAD).entities) == 1
+def test_the_lowest_row_of_a_boxs_sides_is_no_second_object():
+    # Off both axes by the same distance, one row of pixels has one height along two sides.
+    box = Solid((0.32, -0.19), (0.05, 0.07, 0.03))
+    height_map = height_map_of(render_posed([box]))
+    heights_m = np.where(height_map.raised, height_map.height_m, np.inf).ravel()
+    is_lowest = heights_m < heights_m.min() + 0.002
+    side, body = (
+        RaisedRegion(height_map, np.flatnonzero(each))
+        for each in (is_lowest, ~is_lowest & np.isfinite(heights_m))
+    )
+    assert side.is_complete
+    assert len(_merge_sides([body, side])) == 1

@@ -125,7 +125,9 @@ def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
     is_wide = region.outline.area > 0.5 * container.outline.area
     reaches_rim = abs(region.top_m - container.top_m) < 0.1 * container.top_m
     sticks_out = not is_wide and region.top_m > 1.1 * container.top_m + _SAME_HEIGHT_M
-    is_fragment = not region.is_complete and not sticks_out and region.has_color_of(container)
+    # One row of pixels along a wall is level, and so can pass for a complete top.
+    is_whole = region.is_complete and width_of(region.outline) > 2.5 * region.height_map.pixel_m
+    is_fragment = not is_whole and not sticks_out and region.has_color_of(container)
     return (is_wide and reaches_rim) or is_fragment
 
 

@@ -7,6 +7,7 @@ match. It is recorded as a `LookAlike`, which the user is asked about if nothing
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 from edge_vla_common.scene_analysis.stacking import entities_on, object_below
 from edge_vla_common.types.description import Anchor, Description, Region
@@ -375,8 +376,11 @@ def _with_carriers_constraints(wanted: Description) -> Description:
     if (carrier := wanted.carrier) is None:
         return wanted
     names = ("rankings", "anchors", "regions", "states", "unchecked", "excluded")
-    merged = {n: tuple(dict.fromkeys(getattr(wanted, n) + getattr(carrier, n))) for n in names}
-    return replace(wanted, carrier=replace(carrier, **dict.fromkeys(names, ())), **merged)
+    cleared: dict[str, Any] = dict.fromkeys(names, ())
+    merged: dict[str, Any] = {
+        n: tuple(dict.fromkeys(getattr(wanted, n) + getattr(carrier, n))) for n in names
+    }
+    return replace(wanted, carrier=replace(carrier, **cleared), **merged)
 
 
 def _not_of_its_class(wanted: Description, among: Sequence[Entity]) -> list[Entity]:

@@ -10,7 +10,7 @@ from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.grounding.appearance import is_plain, saturation_and_value
 from edge_vla_reasoning.grounding.forms import SHAPE_ADJECTIVES, SHAPE_NOUNS
-from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, singulars
+from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, is_broad, singulars
 
 _CLAUSE = re.compile(r" (?=(?:with|without|in|wearing|holding|having|made|that|which|who) )")
 _FILLERS = frozenset({"a", "an", "the", "of", "and", "very", "is", "are", "that", "which"})
@@ -28,6 +28,7 @@ _SHADES: dict[str, Callable[[float, float], bool]] = {
     **dict.fromkeys(("bright", "vivid"), lambda _, value: value > 0.55),
 }
 _LOOSE_NOUNS = frozenset({"part", "parts", "piece", "pieces", "item", "items"})
+_OTHER_NOUNS = frozenset({*SHAPE_NOUNS, *BIN_NOUNS, "lady", "guy", "gentleman", "child", "kid"})
 _PLAIN = ("plain", "blank", "unmarked", "unlabelled", "unlabeled")
 
 
@@ -45,7 +46,10 @@ def qualities_of(wanted: Description, is_noun: Callable[[str], bool]) -> tuple[s
     nouns = [each for each in words if form_nouns & singulars(each)] or words[-1:]
     if _lacks_noun(wanted):
         nouns = []
-    are_known = (is_noun(each) or singulars(each) & {*SHAPE_NOUNS, *BIN_NOUNS} for each in nouns)
+    are_known = (
+        is_broad(noun) or any(is_noun(each) or each in _OTHER_NOUNS for each in singulars(noun))
+        for noun in nouns
+    )
     has_noun = bool(wanted.form) or (" of " not in head and all(are_known))
     modifiers = [each for each in words if each not in (*nouns, *_FILLERS)]
     if not (has_noun and nouns):

@@ -100,7 +100,7 @@ def _scene_with_solid(row: Row) -> Scene:
     disc_m = entity.center_m[:2] + 0.02 * np.column_stack([np.cos(angles), np.sin(angles)])
     entity = replace(
         entity,
-        picture=np.dstack([picture.resize(inside.shape), inside * np.uint8(255)]),
+        picture=np.dstack([np.asarray(picture.resize(inside.shape)), inside * np.uint8(255)]),
         points_m=entity.center_m + 0.02 * np.dstack([x, y, heights])[inside][::61],
         footprint_m=disc_m if is_ball else entity.footprint_m,
     )
