@@ -18,7 +18,7 @@ from edge_vla_reasoning.wordlists import is_broad, singulars
 
 # From these gains on, the quality is there. A plain surface suits any material a little, and a word
 # for a class ("sea animal") says no more than the picture's own name does.
-_MIN_GAIN, _MIN_PLAIN_GAIN, _MIN_CLASS_GAIN = 0.8, 1.6, 0.0
+_MIN_GAIN, _MIN_PLAIN_GAIN, _MIN_CLASS_GAIN = 0.8, 1.6, -0.5
 _ABSENT_GAIN = -0.5  # Below this gain, it is not.
 
 
@@ -48,4 +48,4 @@ def judge_quality(
     gain = reader.scorer.lead(name + suffix, f"ordinary {rest}{suffix}", picture)
     enough = _MIN_CLASS_GAIN if entity.is_flat and is_broad(rest) else _MIN_GAIN
     enough = _MIN_PLAIN_GAIN if is_plain(entity) else enough
-    return (None if _ABSENT_GAIN <= gain < enough else gain >= 0), gain
+    return (None if _ABSENT_GAIN <= gain < enough else gain >= enough), gain
