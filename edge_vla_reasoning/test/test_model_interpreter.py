@@ -50,6 +50,7 @@ def meaning(words):
             "grab the mug and set it on the mat",
             [("pick up", "the mug"), ("put", "it", "on the mat")],
         ),
+        ("lift the mug and set it on the mat", [("pick up", "the mug", "on the mat")]),
         ("sort the objects by colour", [("sort", "the objects", "by colour")]),
         ("take the ball out of the bin", [("take", "the ball", "out of the bin")]),
         ("leg den roten Würfel in die Kiste", [("put", "the red cube", "in the box")]),

@@ -74,6 +74,11 @@ def test_a_reading_of_words_that_forbid_nothing_is_left_alone(words):
     assert GuardedInterpreter(Stubborn()).interpret(words) == Stubborn().task
 
 
+def test_a_typo_that_is_another_languages_negation_is_no_prohibition():
+    assert GuardedInterpreter(grammar()).interpret("put the geen cube in the bin").commands
+    assert GuardedInterpreter(grammar()).interpret("zet geen kubus in de bak").forbids == "part"
+
+
 def test_a_negative_reply_is_not_the_interpreters_to_read():
     guarded = GuardedInterpreter(Stubborn())
     assert guarded.read_noun_phrase("not the red one").excluded

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from edge_vla_common.types.description import Description
-from edge_vla_common.types.task import Command, TaskSpec
+from edge_vla_common.types.task import Command, Outcome, TaskSpec
 
 # Fields that record how something was said.
 _WORDING = frozenset(
@@ -31,6 +31,12 @@ def same_actions(task: TaskSpec, reference: TaskSpec, *, translated: bool = Fals
         and len(task.commands) == len(reference.commands)
         and all(map(is_same, task.commands, reference.commands))
     )
+
+
+def is_sure(reference: TaskSpec) -> bool:
+    """Whether the grammar understood the words, and knew their verbs."""
+    is_terse = any(each.is_terse for each in reference.commands)
+    return reference.outcome is Outcome.UNDERSTOOD and not is_terse
 
 
 def descriptions_in(value: Any) -> Iterator[Description]:

@@ -15,7 +15,7 @@ from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene_query import SceneQuery
 from edge_vla_common.types.task import Outcome, Prohibition, TaskSpec
-from edge_vla_reasoning.interpreters.comparison import descriptions_in, same_actions
+from edge_vla_reasoning.interpreters.comparison import descriptions_in, is_sure, same_actions
 from edge_vla_reasoning.interpreters.grammar.interpreter import GrammarInterpreter
 from edge_vla_reasoning.interpreters.negations import foreign_negation_in, negation_in
 from edge_vla_reasoning.refusals import prohibited
@@ -78,8 +78,9 @@ def guard(words: str, task: TaskSpec, reference: TaskSpec) -> TaskSpec:
     """
     if task.forbids != "nothing":
         return task
-    if negation := foreign_negation_in(_without_print(words, reference)):
-        return _refusal(negation)
+    foreign = foreign_negation_in(_without_print(words, reference))
+    if foreign and not _is_typo(foreign, reference):
+        return _refusal(foreign)
     if task.proposal:
         proposal = guard(words, task.proposal, reference)
         is_allowed = proposal.outcome is Outcome.UNDERSTOOD
@@ -90,7 +91,7 @@ def guard(words: str, task: TaskSpec, reference: TaskSpec) -> TaskSpec:
     words = _HARMLESS.sub("", words.replace("\u2019", "'"))
     if reference.outcome is Outcome.UNDERSTOOD:
         excludes = any(each.excluded or each.all_but for each in descriptions_in(reference))
-        negation = negation_in(words)
+        negation = foreign or negation_in(words)
         if (negation or excludes or reference.prohibitions) and not same_actions(task, reference):
             return _refusal(negation or words)
         return _with_prohibitions(task, reference.prohibitions)
@@ -127,6 +128,11 @@ def _without_print(words: str, reference: TaskSpec) -> str:
         if each.is_written and each.name:
             words = re.sub(rf"(?<!\w){re.escape(each.name)}(?!\w)", " ", words, count=1)
     return words
+
+
+def _is_typo(word: str, reference: TaskSpec) -> bool:
+    """Whether the grammar corrected the word: "geen" is Dutch for "no", but also a slip."""
+    return is_sure(reference) and word.isascii() and word not in reference.to_json().lower()
 
 
 def _with_prohibitions(task: TaskSpec, more: tuple[Prohibition, ...]) -> TaskSpec:

@@ -32,7 +32,7 @@ other:
     negations: niet, niets, geen, nooit, nee, behalve, zonder, laat, blijf, vermijd, in plaats van
     orders: leg, zet, pak, plaats, verplaats, wijs, stapel, sorteer
   sv, da, no:
-    negations: inte, ikke, aldrig, aldri, ingen, inget, inga, nej, utom, förutom, utan, uden, uten,
+    negations: inte, ikke, aldrig, aldri, ingen, inget, nej, utom, förutom, utan, uden, uten,
       undtagen, unntatt, undvik, undgå, unngå, låt, lad være, la være
     orders: lägg, læg, legg, ställ, sett, sæt, flytta, flyt, flytt, plocka, peka
   fi:
@@ -50,7 +50,7 @@ other:
       almadan, taşıma*, kaldırma*, oynatma*, elleme*, vazgeç*
     orders: koy, koyun, kaldır, taşı, göster, yerleştir
   id:
-    negations: jangan, tidak, bukan, kecuali, tanpa, dilarang, biarkan, batal*
+    negations: jangan, tidak, bukan, kecuali, tanpa, dilarang, biarkan, batal, batalkan
     orders: letakkan, taruh, masukkan, ambil, pindahkan
   vi:
     negations: đừng, không, chớ, trừ, cấm

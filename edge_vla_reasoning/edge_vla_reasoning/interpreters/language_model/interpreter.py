@@ -14,7 +14,7 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import SceneQuery
 from edge_vla_common.types.task import Outcome, TaskSpec
-from edge_vla_reasoning.interpreters.comparison import same_actions
+from edge_vla_reasoning.interpreters.comparison import is_sure, same_actions
 from edge_vla_reasoning.interpreters.guard import grammar, guard
 from edge_vla_reasoning.interpreters.language_model.english import is_english
 from edge_vla_reasoning.interpreters.language_model.review import review
@@ -81,10 +81,10 @@ class ModelInterpreter(Interpreter):
         """``reference`` is the grammar's reading of the words."""
         if not any(map(str.isalnum, words)):
             return reference
-        steps = merged(self._model.read(words))
+        steps = merged(self._model.read(words), words)
         if is_english(words):
             return self._checked(words, steps, reference, needs_yes=needs_yes)
-        if _is_sure(reference) and _agrees(self._typed(steps), reference, translated=True):
+        if is_sure(reference) and _agrees(self._typed(steps), reference, translated=True):
             return reference
         english = self._model.translate(words)
         of_english = self._grammar.interpret(english)
@@ -110,7 +110,7 @@ class ModelInterpreter(Interpreter):
             return task
         if _agrees(task, reference):
             return _proposal(reference, english) if needs_yes else reference
-        if _is_sure(reference):
+        if is_sure(reference):
             if is_translation:
                 return _proposal(reference, english)
             message = (
@@ -147,19 +147,13 @@ class FallbackInterpreter(ModelInterpreter):
         reference = self._grammar.interpret(instruction)
         # Without a verb that it knows, the grammar may read another language's words as names.
         is_read = reference.outcome is Outcome.UNDERSTOOD and not has_foreign_order(instruction)
-        if is_read or _is_sure(reference) or reference.forbids != "nothing":
+        if is_read or is_sure(reference) or reference.forbids != "nothing":
             return reference
         task = self._read(instruction, reference, needs_yes=True)
         if task.proposal or task.forbids != "nothing":
             return task
         # The grammar's own message says best what is missing.
         return reference if is_english(instruction) else task
-
-
-def _is_sure(reference: TaskSpec) -> bool:
-    """Whether the grammar understood the words, and knew their verbs."""
-    is_terse = any(each.is_terse for each in reference.commands)
-    return reference.outcome is Outcome.UNDERSTOOD and not is_terse
 
 
 def _agrees(task: TaskSpec, reference: TaskSpec, *, translated: bool = False) -> bool:

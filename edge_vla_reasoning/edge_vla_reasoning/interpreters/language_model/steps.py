@@ -11,6 +11,7 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.task import Outcome, TaskSpec
 from edge_vla_reasoning.interpreters.language_model.english import (
     PREPOSITION,
+    VERBS,
     is_measured,
     tokens_of,
 )
@@ -44,8 +45,14 @@ class PlainStep:
         return _FOLLOW_UPS.get(self.action, self.action + " {}").format(phrases).strip()
 
 
-def merged(steps: Sequence[PlainStep]) -> list[PlainStep]:
+def merged(steps: Sequence[PlainStep], words: str) -> list[PlainStep]:
     """The steps with "pick it up, and put it there" as one, and with the prohibitions last."""
+    asks_to_put = any(VERBS.get(each) == "put" for each in tokens_of(words))
+    if asks_to_put and not any(each.action in ("put", "move") for each in steps):
+        # Small models name that one step after its first verb.
+        steps = [
+            replace(x, action="put") if x.action == "pick up" and x.where else x for x in steps
+        ]
     result: list[PlainStep] = []
     for step in sorted(steps, key=lambda each: each.action in PROHIBITIONS):
         last = result[-1] if result else PlainStep("")
