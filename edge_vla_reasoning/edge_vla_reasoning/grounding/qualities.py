@@ -10,7 +10,7 @@ from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.grounding.appearance import is_plain, saturation_and_value
 from edge_vla_reasoning.grounding.forms import SHAPE_ADJECTIVES, SHAPE_NOUNS
-from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, is_broad, singulars
+from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, singulars
 
 _CLAUSE = re.compile(r" (?=(?:with|without|in|wearing|holding|having|made|that|which|who) )")
 _FILLERS = frozenset({"a", "an", "the", "of", "and", "very", "is", "are", "that", "which"})
@@ -47,8 +47,7 @@ def qualities_of(wanted: Description, is_noun: Callable[[str], bool]) -> tuple[s
     if _lacks_noun(wanted):
         nouns = []
     are_known = (
-        is_broad(noun) or any(is_noun(each) or each in _OTHER_NOUNS for each in singulars(noun))
-        for noun in nouns
+        any(is_noun(each) or each in _OTHER_NOUNS for each in singulars(noun)) for noun in nouns
     )
     has_noun = bool(wanted.form) or (" of " not in head and all(are_known))
     modifiers = [each for each in words if each not in (*nouns, *_FILLERS)]
