@@ -122,6 +122,7 @@ def test_a_pronoun_as_a_landmark(scene):
             cube("cube with a sticker", name="cube with a sticker", only_form=False),
             "with a sticker",
         ),
+        (cube("cube with the logo"), "with the logo"),
         (cube("left cube", rankings=(Ranking("left"),)), "left"),
     ],
 )

@@ -10,7 +10,7 @@ from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.grounding.appearance import is_plain, saturation_and_value
 from edge_vla_reasoning.grounding.forms import SHAPE_ADJECTIVES, SHAPE_NOUNS
-from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, singulars
+from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, MARKINGS, singulars
 
 _CLAUSE = re.compile(r" (?=(?:with|without|in|wearing|holding|having|made|that|which|who) )")
 _FILLERS = frozenset({"a", "an", "the", "of", "and", "very", "is", "are", "that", "which"})
@@ -38,8 +38,11 @@ def qualities_of(wanted: Description, is_noun: Callable[[str], bool]) -> tuple[s
     A name whose last word is no known noun may be a proper name or a compound, so of its words only
     those that are known as qualities count.
     """
-    if wanted.is_written or wanted.shows_symbol or wanted.clues or wanted.only_form:
+    if wanted.is_written or wanted.shows_symbol or wanted.clues:
         return wanted.qualities
+    if wanted.only_form:  # A mark that only the user's words mention still has to be there.
+        clauses = _CLAUSE.split(wanted.text.lower(), maxsplit=1)[1:]
+        return wanted.qualities or tuple(c for c in clauses if not MARKINGS.isdisjoint(c.split()))
     head, *clause = _CLAUSE.split(wanted.name, maxsplit=1)
     words = head.split()
     form_nouns = {wanted.form, *(BIN_NOUNS if wanted.form == "container" else ())}
