@@ -132,7 +132,7 @@ def marks(picture, color):
 def test_a_failed_grasp_is_reported_and_drawn_where_it_happened(site, command):
     status, story, _ = command("explain", site.answer.goal_id[:8])
     assert status == 0
-    for fact in ("> the left one", '"point_2d"', "within 40.0 mm", "failed (EMPTY_GRASP)"):
+    for fact in ("> the left one", "within 40.0 mm", "failed (EMPTY_GRASP)"):
         assert fact in story
     (picture,) = Path().glob("goal-*.png")
     grasp_m = np.multiply(LEFT_M, (1, 1, 0.5))
@@ -143,7 +143,8 @@ def test_a_failed_grasp_is_reported_and_drawn_where_it_happened(site, command):
 
 def test_a_point_that_hit_nothing_is_drawn_too(site, command):
     assert not site.miss.steps
-    assert command("explain", site.miss.goal_id, "--picture", "miss.png")[0] == 0
+    status, story, _ = command("explain", site.miss.goal_id, "--picture", "miss.png")
+    assert (status, '"steps"' in story, '"point_2d"' in story) == (0, True, True)
     assert np.abs(marks("miss.png", POINT_COLOR) - BARE_TABLE_PX).max(axis=1).min() <= 1
 
 
@@ -183,9 +184,10 @@ def test_a_new_instruction_is_grounded_in_a_recorded_frame(site, command):
         words = "put the leftmost cube on the card"
         status, output, errors = command("ground", words, *source, "--json", *site.model)
         assert status == 0, errors
-        assert json.loads(output)["steps"][0]["object_px"] == pytest.approx(
-            site.pixel(LEFT_M), abs=2
+        left_cube = min(
+            site.robot.scene.entities, key=lambda e: np.linalg.norm(e.center_m - LEFT_M)
         )
+        assert json.loads(output)["steps"][0]["object_px"] == pytest.approx(left_cube.pixel, abs=2)
 
 
 def test_a_record_does_not_choose_where_its_frame_is_sent(site, command):

@@ -1,5 +1,7 @@
 """The guard, against a plug-in that ignores the words."""
 
+from dataclasses import replace
+
 import pytest
 from embedded_tables import solid, table
 from model_free_reasoner import ModelFreeReasoner
@@ -7,9 +9,9 @@ from model_free_reasoner import ModelFreeReasoner
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.interpreter import Interpreter
-from edge_vla_common.types.task import Outcome, TaskSpec
+from edge_vla_common.types.task import Outcome, Prohibition, TaskSpec
 from edge_vla_reasoning.grounding.recogniser import Recogniser
-from edge_vla_reasoning.interpreters.guard import GuardedInterpreter, grammar
+from edge_vla_reasoning.interpreters.guard import GuardedInterpreter, grammar, guard
 
 ORDER = "put the cube in the bin"
 
@@ -53,6 +55,13 @@ class Stubborn(Interpreter):
 def test_a_reading_that_loses_a_negation_is_refused(words, proposes):
     task = GuardedInterpreter(Stubborn(proposes=proposes)).interpret(words)
     assert (task.outcome, task.forbids != "nothing") == (Outcome.REFUSED, True)
+
+
+def test_a_prohibition_that_the_grammar_reads_is_added():
+    task = grammar().interpret(ORDER)
+    vase = Prohibition("don't touch the vase", "touch", grammar().read_noun_phrase("the vase"))
+    reference = replace(task, prohibitions=(vase,))
+    assert guard(f"{ORDER}, but {vase.text}", task, reference) == reference
 
 
 def test_a_lost_exception_is_refused():

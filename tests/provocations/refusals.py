@@ -11,7 +11,7 @@ from geometry_msgs.msg import PoseStamped
 from mock_cell import CARD, CUBE, LIMIT_S, MOVE, faithful, transit
 from simulated_cell import eventually
 from synthetic_table import Solid
-from vlm_mock_server import Reply
+from vlm_mock_server import Reply, points_at
 
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import primitives
@@ -140,7 +140,7 @@ def millimetres_sent_as_floats(cell):
 @provokes(ErrorCode.NO_DEPTH, "depth")
 def a_cube_with_no_depth(cell):
     cell.world.alter_depth = lambda depth: np.where(depth < 0.998, np.nan, depth)
-    return cell.client.execute(MOVE)
+    return answered(cell, MOVE, faithful, points_at((108, 103), camera_size=(320, 240)))
 
 
 @provokes(ErrorCode.NO_TABLE)
@@ -173,7 +173,7 @@ def half_a_sentence(_):
     return error_of(load_interpreter().interpret("move the mug to").raise_unless_understood)
 
 
-@provokes(ErrorCode.AMBIGUOUS, "Which red cube")
+@provokes(ErrorCode.AMBIGUOUS, '3 things match "red cube"')
 def one_name_for_three_cubes(cell):
     cell.world.solids += [Solid((0.4, 0.0)), Solid((0.6, -0.1))]
     return cell.client.execute("pick the red cube")

@@ -18,6 +18,7 @@ from edge_vla_reasoning.backends.generative.schema import record
 from edge_vla_reasoning.backends.generative.view import snap, visible_entities, with_numbers
 from edge_vla_reasoning.grounding.appearance import look_alike
 from edge_vla_reasoning.grounding.choice_checks import contradicts, is_measurable
+from edge_vla_reasoning.grounding.look_alikes import is_confirmed
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser, needs_every_match
 from edge_vla_reasoning.wordlists import is_broad
 
@@ -58,7 +59,14 @@ class GenerativeRecogniser(Recogniser):
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         if is_measurable(wanted) and not self._for_query:
-            return super().match(wanted, among, scene)
+            measured = super().match(wanted, among, scene)
+            # Only the model can tell the shape of a thing that has no depth.
+            among = [each for each in among if not (each.is_flat or len(each.points_m))]
+            if measured.entities or not (wanted.form and among):
+                return measured
+        confirmed = [each for each in among if is_confirmed(wanted.text, each.id, self.consent)]
+        if confirmed and not needs_every_match(wanted):
+            return Matches(confirmed)
         # Let the model rank if "largest" may mean a printed number, which only it can read.
         by_amount = any(ranking.order in ("least", "most") for ranking in wanted.rankings)
         by_value = by_amount and not wanted.name and all(each.is_flat for each in among)
