@@ -51,6 +51,7 @@ def meaning(words):
             [("pick up", "the mug"), ("put", "it", "on the mat")],
         ),
         ("lift the mug and set it on the mat", [("pick up", "the mug", "on the mat")]),
+        ("move the mug to the bin", [("put", "the mug", "in the bin")]),
         ("sort the objects by colour", [("sort", "the objects", "by colour")]),
         ("take the ball out of the bin", [("take", "the ball", "out of the bin")]),
         ("leg den roten Würfel in die Kiste", [("put", "the red cube", "in the box")]),
@@ -98,7 +99,7 @@ def test_words_that_were_left_out_are_named_in_the_proposal():
 
 
 def test_a_phrase_that_cannot_be_typed_is_left_to_the_recogniser_after_a_yes():
-    phrase = "whatever he was very fond of"
+    phrase = "such a thing as she might wear"
     (command,) = read(f"put {phrase} in the bin", ("put", phrase, "in the bin")).proposal.commands
     (reading,) = command.readings
     assert (reading.object.name, reading.target.form) == (phrase, "container")

@@ -5,12 +5,13 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from edge_vla_common.types.description import Description
-from edge_vla_common.types.task import Command, Outcome, TaskSpec
+from edge_vla_common.types.task import Command, Outcome, Placement, TaskSpec
 
 # Fields that record how something was said.
 _WORDING = frozenset(
     ("text", "article", "place_words", "is_terse", "is_joined", "unless_there", "tops_up")
 )
+_ON_OR_IN: tuple[Placement, ...] = ("on", "in")
 _NAMES = frozenset(("name", "qualities", "clues", "has_clause"))
 
 
@@ -23,7 +24,11 @@ def same_actions(task: TaskSpec, reference: TaskSpec, *, translated: bool = Fals
 
     def is_same(one: Command, other: Command) -> bool:
         rest = (_meaning(replace(each, readings=()), ignored) for each in (one, other))
-        own, others = (set(_meaning(each.readings, ignored)) for each in (one, other))
+        # "To" leaves open whether a thing goes on or in its target.
+        unsettled = [each for each in other.readings if each.relation == "to"]
+        narrowed = (replace(each, relation=way) for each in unsettled for way in _ON_OR_IN)
+        own = set(_meaning(one.readings, ignored))
+        others = set(_meaning((*other.readings, *narrowed), ignored))
         return len(set(rest)) == 1 and own <= others
 
     return (
