@@ -4,7 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import pytest
-from kitting_bench import IT, Bench, every, pick, put, some, the
+from kitting_bench import EVERYTHING, IT, Bench, every, pick, put, some, the
 
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.description import Anchor, Ranking, Region
@@ -92,6 +92,16 @@ def test_one_in_each_bin_and_two_halves():
         bench = Bench(*cubes(4), *BINS)
         bench.say(put(HALF, BLUE), put(second, YELLOW, joined=True))
         assert [len(bench.on(each)) for each in BINS] == [2, 2]
+
+
+@pytest.mark.parametrize(("article", "count"), [("the", 2), ("", 3)])
+def test_the_rest_is_of_the_same_kind_and_everything_else_is_not(article, count):
+    rest = put(replace(EVERYTHING, article=article, is_rest=True), YELLOW)
+    for goals in ([[put(HALF, BLUE), rest]], [[put(HALF, BLUE)], [rest]]):
+        bench = Bench(*cubes(4), "green ball", *BINS)
+        for commands in goals:
+            bench.say(*commands)
+        assert len(bench.on("yellow bin")) == count
 
 
 def test_a_kit_is_topped_up_and_a_surplus_is_asked_about():

@@ -1,6 +1,6 @@
 """Puts a new instruction into its conversation: what its pronouns mean, and what stays in force."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -23,7 +23,12 @@ from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion
 from edge_vla_reasoning.refusals import not_understood
 from edge_vla_reasoning.task_planning.earlier_goal import EarlierGoal
-from edge_vla_reasoning.task_planning.follow_up_phrases import completions, kind_in, omits_noun
+from edge_vla_reasoning.task_planning.follow_up_phrases import (
+    completions,
+    kind_in,
+    kind_of,
+    omits_noun,
+)
 from edge_vla_reasoning.task_planning.follow_ups import FollowUps
 from edge_vla_reasoning.task_planning.preferences import is_held
 from edge_vla_reasoning.task_planning.prohibitions import SUPPORT_RELATIONS, ungrounded
@@ -100,10 +105,11 @@ class InstructionStart:
         before = earlier.lines[-1].command if earlier and not self._context.mentioned_ids else None
         commands = [_with_there(first, before), *task.commands[1:]]
         for index, (previous, command) in enumerate(pairwise(commands), start=1):
-            commands[index] = _with_there(command, previous)
+            commands[index] = _with_rest(_with_there(command, previous), commands[:index])
         bindings = self._option_named(first)
         if not bindings:
-            commands[0] = self._with_noun(commands[0])
+            lines = [each.command for each in earlier.lines] if earlier else []
+            commands[0] = self._with_noun(_with_rest(commands[0], lines))
         refers_back = any(each.pronoun or each.is_rest for each in phrases_of(first))
         background = Background(them=self._them() if refers_back else ())
         if earlier:
@@ -229,6 +235,20 @@ def _pronouns(wanted: Description) -> Iterator[str]:
 def _with_object(command: Command, wanted: Description) -> Command:
     readings = (replace(each, object=wanted) for each in command.readings)
     return replace(command, readings=tuple(readings))
+
+
+def _with_rest(command: Command, earlier: Sequence[Command]) -> Command:
+    """After "half of the cubes", "the rest" means the other cubes. "Everything else" does not."""
+    wanted, before = command.things[0], [thing for each in earlier for thing in each.things]
+    is_bare = wanted.is_rest and wanted.several and not wanted.has_noun
+    if not (command.readings and is_bare and (wanted.article or wanted.noun_omitted)):
+        return command
+    kinds = {replace(kind_of(each), text="", article="") for each in before}
+    if len(kinds) != 1 or not all(is_interchangeable(e) and not e.pronoun for e in before):
+        return command
+    return _with_object(
+        command, completions(replace(wanted, noun_omitted=True), kind_of(before[0]), None)[0]
+    )
 
 
 def _with_there(command: Command, previous: Command | None) -> Command:
