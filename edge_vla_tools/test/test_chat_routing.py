@@ -41,7 +41,7 @@ class Stack:
             ("put a nut in the tray", words, DO)
             for words in (
                 "one more",
-                "and a bolt as well",
+                "and a washer as well",
                 "No, the other nut.",
                 "take one of those out again",
                 "tray C needs three nuts",
@@ -52,8 +52,8 @@ class Stack:
         ("put a nut in the tray", "undo that", "put_back"),
         ("put a nut in the tray", "what did you just do?", "ask_memory"),
         ("put a nut in the tray", "do we have enough nuts for two more kits", ASK),
-        ("how many nuts are in the tray?", "and a bolt as well", DO),
-        ("how many nuts are in the tray?", "and the bolts?", ASK),
+        ("how many nuts are in the tray?", "and a washer as well", DO),
+        ("how many nuts are in the tray?", "and the washers?", ASK),
         ("how many nuts are in the tray?", "what about the red tray", ASK),
     ],
 )
