@@ -10,7 +10,6 @@
   <exec_depend>edge_vla_interfaces</exec_depend>
   <exec_depend>python3-httpx</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
-  <exec_depend>python3-lark-parser</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>

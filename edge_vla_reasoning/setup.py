@@ -8,9 +8,7 @@ setup(
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
     # "models" is a link to the repository's folder of profiles.
-    package_data={
-        "": ["py.typed", "*.lark", "*.npz", "*.txt", "*.yaml", "*/*.txt", "models/*.yaml"]
-    },
+    package_data={"": ["py.typed", "*.npz", "*.txt", "*.yaml", "*/*.txt", "models/*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

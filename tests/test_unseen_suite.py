@@ -23,7 +23,7 @@ def files_of(*folders):
     return {
         str(path.relative_to(ROOT)): path.read_text(encoding="utf-8").casefold()
         for path in paths
-        if path.suffix in (".py", ".yaml", ".txt", ".lark") and not EXEMPT.search(str(path))
+        if path.suffix in (".py", ".yaml", ".txt") and not EXEMPT.search(str(path))
     }
 
 

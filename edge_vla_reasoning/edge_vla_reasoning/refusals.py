@@ -5,6 +5,11 @@ from contextlib import contextmanager
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
+ABILITIES = (
+    "I can move things onto, into or beside others, or to a part of the table. I can also turn, "
+    "stack, sort, swap or line them up, pick one up, or point at it."
+)
+
 
 def not_understood(problem: str) -> EdgeVlaError:
     """A request to reword the instruction. ``problem`` is a whole sentence."""
@@ -22,6 +27,10 @@ def unreadable(words: str) -> EdgeVlaError:
 def unsupported(message: str) -> EdgeVlaError:
     """A refusal of something that the robot cannot do."""
     return EdgeVlaError(ErrorCode.UNSUPPORTED, message)
+
+
+def nothing_to_do() -> EdgeVlaError:
+    return unsupported(f"That asks for nothing I can do. {ABILITIES}")
 
 
 def cannot_lift_card(name: str) -> EdgeVlaError:

@@ -67,9 +67,9 @@ covers:
 real: >-
   alloyed, bandy, banister, bobble, bookie, boxers, brawn, brow, canes, capitol, caper, caskets,
   clans, closet, closets, coffer, coot, cowards, crater, craters, crone, crumpet, cues,
-  curate, dividend, divider, dowel, dragoon, eaglet, fetter, fiord, flume, follower, frill, garage,
+  curate, dividend, divider, dowel, dragoon, eaglet, eats, fetter, fiord, flume, follower, frill, garage,
   gary, gaskets, gnat, gorse, grater, gravy, greeting, grog, hovel, larder, leotard, lintel,
-  louse, multiplier, netter, noose, oranges, phonograph, placket, platen, plover, present, reed, rob,
+  louse, multiplier, netter, noose, oranges, pats, phonograph, placket, platen, plover, present, reed, rob,
   rowel, sandbag, scone, scull, sepal, shooter, sitar, slicker, sloe, smock, snicker, sorter, sprat,
   starlet, stinker, suet, tines, tint, tints, toddy, trowel, trough, tubas, tuber, twins, umber,
   violets, wader, whaler, wigeon

@@ -8,12 +8,11 @@ from edge_vla_common.types.plan import Task
 from edge_vla_reasoning.interpreters.grammar.parser import (
     parse_answer,
     parse_instruction,
-    read_clauses,
 )
 
 
 def reading(instruction):
-    (command,) = parse_instruction(instruction)
+    (command,) = parse_instruction(instruction).commands
     (only,) = command.readings
     return only
 
@@ -91,9 +90,11 @@ def test_selectors():
 
 
 def test_sequences_and_attachments():
-    commands = parse_instruction("put the mug and the cup in the bin, then point at the owl")
+    commands = parse_instruction(
+        "put the mug and the cup in the bin, then point at the owl"
+    ).commands
     assert [each.task for each in commands] == [Task.PLACE, Task.PLACE, Task.POINT]
-    (command,) = parse_instruction("put the mug next to the cup in the bin")
+    (command,) = parse_instruction("put the mug next to the cup in the bin").commands
     assert [each.target.name for each in command.readings] == ["cup", "bin"]
 
 
@@ -112,8 +113,6 @@ def test_sequences_and_attachments():
 )
 def test_prohibitions(instruction):
     assert code_of(instruction) is ErrorCode.PROHIBITED
-    with pytest.raises(EdgeVlaError):
-        read_clauses(instruction)
 
 
 @pytest.mark.parametrize(
@@ -149,5 +148,5 @@ def test_answers():
     [("tea box", ()), ("pin box", ()), ("blu box", ("blue",)), ("gry box", ("grey",))],
 )
 def test_a_short_word_is_not_corrected_to_a_colour(typed, colours):
-    (command,) = parse_instruction(f"put the {typed} in the bin")
+    (command,) = parse_instruction(f"put the {typed} in the bin").commands
     assert command.readings[0].object.colours == colours

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_reasoning.interpreters import load_interpreter
+from edge_vla_reasoning.interpreters.grammar.discourse import MAX_STEPS
+from edge_vla_reasoning.interpreters.grammar.lexicon import LANGUAGES, load_lexicon
 from edge_vla_reasoning.interpreters.grammar.parser import (
-    MAX_STEPS,
     parse_answer,
     parse_instruction,
 )
-from edge_vla_reasoning.interpreters.grammar.tokens import LANGUAGES, load_lexicon
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -58,7 +58,7 @@ def with_word(text, word, place):
 @given(orders())
 def test_wording_never_changes_the_meaning(order):
     text, meaning = order
-    (command,) = parse_instruction(text)
+    (command,) = parse_instruction(text).commands
     assert [(r.object.name, r.relation, r.target.name) for r in command.readings] == [meaning]
 
 
@@ -74,7 +74,7 @@ def test_a_negation_anywhere_stops_every_reasoner(order, negation, place):
 @given(orders().filter(lambda order: "lamp" not in order[0].lower()), st.integers(0, 30))
 def test_an_unknown_word_is_never_dropped(order, place):
     try:
-        commands = parse_instruction(with_word(order[0], "zorblat", place))
+        commands = parse_instruction(with_word(order[0], "zorblat", place)).commands
     except EdgeVlaError:
         return
     assert all("zorblat" in repr(reading).lower() for reading in commands[0].readings)
@@ -86,7 +86,7 @@ def test_swapped_letters_never_change_the_link_or_swap_the_roles(order, place):
     text, (moved, link, target) = order
     at = place % (len(text) - 1)
     try:
-        commands = parse_instruction(text[:at] + text[at + 1] + text[at] + text[at + 2 :])
+        commands = parse_instruction(text[:at] + text[at + 1] + text[at] + text[at + 2 :]).commands
     except EdgeVlaError:
         return
     for reading in (each for command in commands for each in command.readings):
@@ -111,7 +111,7 @@ SUMS = st.recursive(
 @seeded
 @given(SUMS)
 def test_arithmetic_agrees_with_python(text):
-    (command,) = parse_instruction(f"move the mug to {text}")
+    (command,) = parse_instruction(f"move the mug to {text}").commands
     assert command.readings[0].target.number == eval(text)
 
 
@@ -141,4 +141,4 @@ def test_any_text_gives_commands_or_a_clear_refusal(start, words):
     except EdgeVlaError as error:
         assert error.code in REFUSALS  # noqa: PT017
     else:
-        assert 0 < len(result) <= MAX_STEPS
+        assert result.follow_up or 0 < len(result.commands) <= MAX_STEPS

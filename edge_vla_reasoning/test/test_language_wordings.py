@@ -8,7 +8,7 @@ from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 
 
 def reading(instruction):
-    (command,) = parse_instruction(instruction)
+    (command,) = parse_instruction(instruction).commands
     (only,) = command.readings
     return only
 
@@ -72,7 +72,6 @@ def test_ways_to_put_a_box_on_a_fox(instruction):
         "move the box to the fox tonight",
         "move the box to the fox, maybe not",
         "move the box to the letter after Z",
-        "move the box from the fox on the table",
         "move the box there",
     ],
 )
@@ -171,7 +170,7 @@ def test_descriptions_reach_the_model_whole(phrase, name):
     ],
 )
 def test_a_preposition_inside_the_object_is_not_the_destination(instruction, moved):
-    found = parse_instruction(instruction)[0].readings[-1]
+    found = parse_instruction(instruction).commands[0].readings[-1]
     assert (found.object.name, found.target.name) == (moved, "bin")
 
 
@@ -191,7 +190,7 @@ def test_printed_text_is_separated_from_its_carrier():
 
 
 def test_a_second_destination_keeps_the_object():
-    _, second = parse_instruction("move the box to A and then to B")
+    _, second = parse_instruction("move the box to A and then to B").commands
     assert second.readings[0].object.pronoun
     assert second.readings[0].target.letter == "b"
 

@@ -65,7 +65,7 @@ def test_the_grammars_reading_of_every_test_sentence_survives_json():
         ("put the cube", ErrorCode.NOT_UNDERSTOOD, "nothing"),
         ("throw the cube", ErrorCode.UNSUPPORTED, "nothing"),
         ("please don't move the cube", ErrorCode.PROHIBITED, "whole"),
-        ("don't move the cube, but lift the ball", ErrorCode.PROHIBITED, "part"),
+        ("don't hurry, but lift the ball", ErrorCode.PROHIBITED, "part"),
     ],
 )
 def test_each_way_of_declining_has_its_error_code(words, code, forbids):

@@ -70,10 +70,11 @@ class Region:
     """A part of a surface: "the back left corner" is ``Region("corner", ("back", "left"))``.
 
     A "side" is a half of the surface, and an "edge" is a strip along its border. With fewer sides
-    than it takes to name one part, as in "a corner", any such part is meant.
+    than it takes to name one part, as in "a corner", any such part is meant. The "other_side" is
+    only a destination: the left or the right half of the table, whichever the thing is not in.
     """
 
-    part: Literal["side", "edge", "corner", "centre"]
+    part: Literal["side", "edge", "corner", "centre", "other_side"]
     sides: tuple[Side, ...] = ()
     viewpoint: Viewpoint = "picture"
 

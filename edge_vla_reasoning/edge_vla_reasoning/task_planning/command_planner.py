@@ -68,7 +68,8 @@ class CommandPlanner:
             try:
                 plan = self._plan_reading(normalised(readings[number]), number)
             except EdgeVlaError as error:
-                if error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
+                # Once a likelier reading fits, a later one's question is not worth asking.
+                if not plans and error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
                     raise
                 errors.append(error)
             else:

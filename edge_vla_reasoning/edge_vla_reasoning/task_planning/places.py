@@ -296,6 +296,8 @@ class Places:
 
     def _region(self, region: Region, thing: Entity, target: Entity | None) -> _Place:
         count = len(self._things)
+        if region.part == "other_side":
+            region = regions.other_side(thing, self._scene)
         if target:
             shape, preferred_m = regions.of_target(region, target, thing, count, self._scene)
         else:

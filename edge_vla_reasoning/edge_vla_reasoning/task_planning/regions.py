@@ -2,7 +2,7 @@
 
 import numpy as np
 import shapely
-from shapely.geometry import Polygon
+from shapely.geometry import Point, Polygon
 from shapely.ops import nearest_points
 
 from edge_vla_common.geometry.transforms import FloatArray
@@ -42,6 +42,13 @@ def of_table(region: Region, count: int, scene: Scene) -> tuple[shapely.Geometry
     elif region.part == "centre" and count <= _MAX_IN_CENTRE:
         parts = [each & areas.disc(each.centroid.coords[0], _CENTRE_RADIUS_M) for each in parts]
     return shapely.union_all(parts), preferred_m
+
+
+def other_side(thing: Entity, scene: Scene) -> Region:
+    """The left or the right half of the table, whichever is farther from the thing."""
+    centre, table = Point(thing.center_m[:2]), visible_table(scene)
+    halves = (Region("side", ("left",)), Region("side", ("right",)))
+    return max(halves, key=lambda each: _parts(table, each, scene)[0].distance(centre))
 
 
 def of_target(

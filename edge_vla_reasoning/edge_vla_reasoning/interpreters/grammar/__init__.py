@@ -1,13 +1,20 @@
-"""The built-in interpreter: a rule-based parser for English, Spanish, German and French.
+"""The built-in interpreter: one open-vocabulary grammar for English, Spanish, German and French.
 
-An instruction passes through these stages, which `parser` runs in order:
+A lexicon (``LANGUAGE.yaml``) lists only function words, by part of speech (`tags`). Any other run
+of words can be a name. `parser` runs these stages:
 
-1. `tokens` splits it into words, and tags them from the language's lexicon (``LANGUAGE.yaml``).
-2. `typos` corrects misspelt function words.
-3. `rewrite_rules`, `corrections`, `idioms` and `arithmetic` reduce it to plain wording.
-4. `clauses` splits it, and refuses prohibitions and conditions.
-5. `roles` and ``clause.lark`` parse each clause into a chain of noun phrases.
-6. `phrases`, `chains`, `arrangements` and `sequences` build the commands.
+1. `tokens` splits the text into words and codes, and `typos` corrects misspelt function words.
+2. A recursive-descent parser with backtracking (`cursor`) builds the tree of `syntax`:
+   - `clauses`, `imperatives`, `statements` and `bans` read clauses;
+   - `modifiers`, `locations` and `free_clauses` read what follows a noun;
+   - `nouns`, `words` and `arithmetic` read noun phrases.
+3. `descriptions` and `attachment` give the meaning of a phrase. `placements`, `orders` and
+   `arrangements` give that of a clause.
+4. `discourse` combines the clauses, with `corrections`, `references`, `sequences` and `follow_ups`.
+5. `safeguards` checks the commands against the prohibitions, and explains a refusal.
+
+A word that forbids, doubts or postpones is only ever taken by a rule that honours it. If no rule
+does, the text does not parse.
 
 Other code reaches the parser only through `interpreter.GrammarInterpreter`.
 """

@@ -1,203 +1,264 @@
-"""Parses clauses whose verb asks for a multi-step task: stack, sort, swap, remove or unstack."""
+"""Gives the meaning of a clause that asks for a multi-step task: stack, sort, swap or line up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Arrangement, Command, Reading
-from edge_vla_reasoning.interpreters.grammar import chains
-from edge_vla_reasoning.interpreters.grammar.chains import Segment
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token
-from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_common.types.task import Arrangement, Command
+from edge_vla_reasoning.interpreters.grammar.attachment import attach, like, with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.descriptions import as_one, as_plural
+from edge_vla_reasoning.interpreters.grammar.placements import placements
+from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Modifier, Noun
+from edge_vla_reasoning.refusals import not_understood, unreadable, unsupported
 
-ChainReader = Callable[[Sequence[Token]], list[Segment]]
-"""Parses the words after a verb into a chain of noun phrases."""
-
-_PLACEMENT_LINKS = ("on", "above", "to", "in")
 _CRITERIA = {"colour", "kind", "shape"}
-# The values of Tag.MANNER that each verb accepts.
+_ORDERS = {"size", "inverted", "downwards", "upwards"}
+# The values of Tag.MANNER that each kind accepts.
 _MANNERS = {
-    "stack": _CRITERIA | {"size", "inverted", "downwards", "upwards", "stacks", "together"},
+    "stack": _CRITERIA | _ORDERS | {"stacks", "together", "tower"},
+    "row": _CRITERIA | _ORDERS | {"row", "together"},
     "sort": _CRITERIA | {"groups", "together"},
+    "swap": {"together"},
+    "unstack": set(),
 }
+_LAYERS = ("bottom", "middle", "top")
+_EVERYTHING = Noun(Description(text="everything", several=True))
 
 
-def read_arrangement(clause: Sequence[Token], read_chain: ChainReader) -> list[Command] | None:
-    """The commands of a clause that starts with such a verb, or None if it is a plain move."""
-    kind = clause[0].tags[Tag.ARRANGE]
-    manners = {token.tags[Tag.MANNER] for token in clause[1:] if token.has(Tag.MANNER)}
-    words = [token for token in clause[1:] if not token.has(Tag.MANNER)]
-    if kind == "swap":
-        words = [Token(t.text, {Tag.AND: ""}) if _joins_pair(t, words) else t for t in words]
-    while words and words[-1].has(Tag.COMMA, Tag.AND):
-        words.pop()
-    if not words or words[0].link:
-        words.insert(0, Token("everything", {Tag.EVERY: "", Tag.THING: ""}))
-    chain = chains.attach_modifiers(read_chain(words))
-    if kind == "sort" and "stacks" in manners:
-        kind = "stack"
-    readers = {
-        "stack": _stack,
-        "sort": _sort,
-        "swap": _swap,
-        "remove": _remove,
-        "unstack": _unstack,
-    }
-    if unsupported_manners := manners - _MANNERS.get(kind, set()):
-        said = next(t.text for t in clause if t.tags.get(Tag.MANNER) in unsupported_manners)
+def read(action: str, parts: Sequence[Chain]) -> list[Command] | None:
+    """The command for an arrangement, or None if the clause asks for plain moves."""
+    said = [each for part in parts for each in part.modifiers]
+    manners = {each.value for each in said if each.kind == "manner" and not each.is_bound}
+    if not (kind := _kind(action, parts, manners)):
+        if manners - {"together"} or (manners and not parts[-1].has_place):
+            raise unreadable(next(each.words for each in said if each.kind == "manner"))
+        return None
+    if unknown := manners - _MANNERS[kind]:
+        words = next(each.words for each in said if each.kind == "manner" and each.value in unknown)
         raise unsupported(
-            f'I cannot {kind} things "{said}". I can sort by colour or kind, and stack by size.',
+            f'I cannot {kind} things "{words}". I can sort by colour or kind, and stack or line up '
+            "by size."
         )
-    return readers[kind](chain, frozenset(manners))
+    if len(manners & _CRITERIA) > 1:
+        raise not_understood("I can sort by one thing at a time.")
+    layers = [each for each in said if each.kind == "layer"]
+    parts = [_plain(each, kind) for each in parts]
+    if kind == "row" and any(
+        m.kind == "direction" and m.zone and m.zone.sides == ("left",) for m in said
+    ):
+        manners.add("reversed")
+    if kind in ("stack", "row"):
+        goal = _stack_or_row(kind, parts, manners, layers, said)
+    elif kind == "sort":
+        goal = _sort(parts, manners, action)
+    else:
+        things = [attach(each.head, each.modifiers) for each in parts]
+        goal = (
+            _swap(things)
+            if kind == "swap"
+            else Arrangement("unstack", tuple(map(as_plural, things)))
+        )
+    return [Command(Task.PLACE, arrangement=goal)] if goal else None
 
 
-def _joins_pair(token: Token, words: Sequence[Token]) -> bool:
-    """Whether a token joins the two objects of "swap A with B". An "and" takes precedence."""
-    if any(each.has(Tag.AND) for each in words):
-        return False
-    joiners = [each for each in words if each.text.lower() in ("with", "for")]
-    return bool(joiners) and token is joiners[-1]
-
-
-def _command(
-    kind: Any, things: Sequence[Description], places: Sequence[Description] = (), **options: Any
-) -> list[Command]:
-    arrangement = Arrangement(kind, tuple(things), tuple(places), **options)
-    return [Command(Task.PLACE, arrangement=arrangement)]
-
-
-def _things(chain: Sequence[Segment]) -> list[Description]:
-    return [chains.describe_chain(group) for group in chains.split_at_and(chain)]
-
-
-def _split_off_place(chain: Sequence[Segment]) -> tuple[list[Description], Description | None]:
-    """The objects, and their destination if the chain ends with one."""
-    groups = chains.split_at_and(chain)
-    target_starts = [
-        i for i in chains.destinations(groups[-1]) if groups[-1][i][1].link in _PLACEMENT_LINKS
-    ]
-    things = [chains.describe_chain(group) for group in groups[:-1]]
-    if not target_starts:
-        return [*things, chains.describe_chain(groups[-1])], None
-    moved, place = chains.with_exceptions_moved(
-        groups[-1][: target_starts[-1]], groups[-1][target_starts[-1] :]
+def _kind(action: str, parts: Sequence[Chain], manners: set[str]) -> Any:
+    """The kind of arrangement that the verb, the manner or the target asks for, or ""."""
+    particles = {m.value for each in parts for m in each.modifiers if m.kind == "particle"}
+    targets = [m.nouns[0].thing for m in parts[-1].modifiers if m.kind == "relation" and m.is_place]
+    thing = parts[0].head.thing
+    is_stack, is_set = thing.is_stack, thing.is_stack or thing.several or thing.pronoun or parts[1:]
+    if action in ("swap", "unstack"):
+        return action
+    if action == "take" and (
+        ("apart" in particles and is_set) or (is_stack and "down" in particles)
+    ):
+        return "unstack"
+    if action in ("pick", "point", "find", "choose", "turn"):
+        return ""
+    if "row" in manners or action == "row":
+        return "row"
+    if manners & {"tower", "stacks"} or action == "stack":
+        return "stack"
+    is_sorted = any(each.matching and "matching" not in each.text for each in targets)
+    is_grouped = manners & (_CRITERIA | {"groups"}) or ("together" in manners and not targets)
+    if action == "arrange" and manners & _ORDERS:
+        return "row"
+    is_gathered = action == "gather" and not parts[-1].has_place and parts[0].head.thing.several
+    return (
+        "sort"
+        if action in ("sort", "match", "separate") or is_sorted or is_grouped or is_gathered
+        else ""
     )
-    return [*things, chains.describe_chain(moved)], chains.describe_chain(place)
 
 
-def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None:
-    """The command for a stack, or None if the words describe plain moves."""
-    groups = chains.split_at_and(chain)
-    if any(map(chains.destinations, groups[:-1])):
-        return None  # "Stack A on B and C on D".
-    if len(chain) > 2 and all(joiner.link == "on" for _, joiner, _ in chain[1:]):
-        layers = [chains.describe_chain([each]) for each in reversed(chain)]
-        if not any(each.several for each in layers):
-            return _command("stack", layers[1:], layers[:1], order="given")
-    things, place = _split_off_place(chain)
-    target_starts = chains.destinations(groups[-1])
-    if target_starts and not place and things[-1].several:
+def _plain(part: Chain, kind: str) -> Chain:
+    """The chain without the words that say how to arrange. With no noun, it means everything."""
+    dropped = ("layer", "particle", "direction" if kind == "row" else "")
+    kept = tuple(
+        m for m in part.modifiers if m.kind not in dropped and (m.kind != "manner" or m.is_bound)
+    )
+    is_everything = part.head is IMPLIED or part.head.kind == "surface"
+    return replace(part, head=_EVERYTHING if is_everything else part.head, modifiers=kept)
+
+
+def _has_target(part: Chain) -> bool:
+    return any(each.is_place and each.kind == "relation" for each in part.modifiers)
+
+
+def _things_and_place(
+    parts: Sequence[Chain], kind: str
+) -> tuple[list[Description], Description | None]:
+    """The things, and what they go on or in if the last chain says so."""
+    things = [attach(each.head, each.modifiers) for each in parts[:-1]]
+    last = parts[-1]
+    is_zoned = any(
+        m.kind == "zone" and m.is_place and m.zone and (m.zone.part or m.zone.is_absolute)
+        for m in last.modifiers[-1:]
+    )
+    if not (_has_target(last) or is_zoned):
+        return [*things, attach(last.head, last.modifiers)], None
+    readings = [each.reading for each in placements(last, "put")]
+    reading = next(
+        (each for each in reversed(readings) if each.relation in ("on", "above", "to", "in")),
+        readings[0],
+    )
+    if reading.relation not in ("on", "above", "to", "in") or reading.region or reading.conditions:
         # Refuse, so that "stack the cubes next to the bin" does not select only the cubes there.
         raise unsupported(
-            f'I cannot build a stack "{groups[-1][target_starts[-1]][1].text}" a thing. '
-            "Move the lowest there first, then stack the others on it."
+            f"I can build a {kind} only on the table or on a thing. Move the first one to its "
+            "place, and then add the others."
         )
-    if len(things) == 1 and not things[0].several:
-        if manners or _looks_plural(things[0]):
-            things = [_as_plural(things[0])]
-        elif place or not things[0].pronoun:
-            return None
+    return [*things, reading.object], reading.target
+
+
+def _stack_or_row(
+    kind: Any,
+    parts: Sequence[Chain],
+    manners: set[str],
+    layers: Sequence[Modifier],
+    said: Sequence[Modifier],
+) -> Arrangement | None:
+    if any(map(_has_target, parts[:-1])):
+        return None  # "Stack A on B and C on D".
+    chain = parts[0].modifiers
+    is_one = not (
+        parts[1:]
+        or parts[0].head.thing.several
+        or parts[0].head.thing.may_be_plural
+        or manners
+        or layers
+    )
+    if (
+        kind == "stack"
+        and is_one
+        and len(chain) > 1
+        and all(m.kind == "relation" and m.value == "on" for m in chain)
+    ):
+        base, *upper = [*(each.nouns[0].thing for each in reversed(chain)), parts[0].head.thing]
+        return Arrangement("stack", tuple(upper), (base,), order="given")
+    if is_one and (parts[0].has_place or not parts[0].head.thing.pronoun):
+        return None
+    if kind == "row" and said and said[-1].kind == "zone" and said[-1].is_place:
+        raise unsupported(f'I cannot build a row "{said[-1].words}". Say only what to line up.')
+    things, place = _things_and_place(parts, kind)
     if place and place.matching:
         return None
-    if len(things) == 1 and things[0].several and len(things[0].colours) > 1:
-        things = [replace(things[0], colours=(each,), count=0) for each in things[0].colours]
-    if "downwards" in manners:
-        things.reverse()
-    if place and place.several:
+    if place and (place.each or place.count or (place.may_be_plural and place.form)):
         raise not_understood(f'"{place.text}" is more than one target.')
-    order = next((each for each in ("inverted", "size") if each in manners), "")
-    order = order or ("given" if {"upwards", "downwards"} & manners else "")
-    return _command("stack", things, [place] if place else [], by=_criterion(manners), order=order)
-
-
-def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None:
-    """The command for a sort, or None if the words describe plain moves."""
-    groups = chains.split_at_and(chain)
-    if any(map(chains.destinations, groups[:-1])):
-        if _names_only_places(groups):
-            target_start = chains.destinations(groups[0])[-1]
-            places = [_as_plural(each) for each in _things(chain[target_start:])]
-            things = [_as_plural(each) for each in _things(chain[:target_start])]
-            by = _criterion(manners) or _implied_criterion(things)
-            return _command("sort", things, places, by=by)
-        return None  # "Sort the cubes into A and the balls into B".
-    things, place = _split_off_place(chain)
-    by = _criterion(manners) or ("colour" if place and place.matching else "")
-    if place and not (place.several or place.matching or by or _looks_plural(place)):
-        return None
     if len(things) == 1:
-        things = [_as_plural(things[0])]
-    by = by or ("nothing" if "together" in manners else _implied_criterion(things))
-    places = [replace(_as_plural(place), matching=False)] if place else []
-    in_groups = bool({"groups", "together"} & manners) and not place
-    return _command("sort", things, places, by=by, in_groups=in_groups)
+        things = [as_plural(things[0])]
+        if len(things[0].colours) > 1:
+            things = [replace(things[0], colours=(each,), count=0) for each in things[0].colours]
+    order: Any = next((each for each in ("inverted", "size") if each in manners), "")
+    if "reversed" in manners and order:
+        order = "size" if order == "inverted" else "inverted"
+    elif manners & {"downwards", "reversed"}:
+        things.reverse()
+    is_given = manners & {"upwards", "downwards", "reversed"} or (kind == "row" and len(things) > 1)
+    goal = Arrangement(
+        kind,
+        tuple(things),
+        (place,) if place else (),
+        _criterion(manners),
+        order or ("given" if is_given else ""),
+    )
+    return _in_layers(goal, layers) if layers else goal
 
 
-def _implied_criterion(things: Sequence[Description]) -> str:
-    """The attribute in which the objects differ, such as "shape" for "the cubes and the balls"."""
+def _in_layers(goal: Arrangement, layers: Sequence[Modifier]) -> Arrangement:
+    """The stack with the named things at their layers, and any others between them."""
+    kind = goal.things[0]
+    things = with_shared_nouns(
+        [like(each.nouns[0].thing, replace(kind, colours=())) for each in layers]
+    )
+    by_layer = {
+        name: [t for t, m in zip(things, layers, strict=True) if m.value == name]
+        for name in _LAYERS
+    }
+    if layers[0].value == "top":
+        by_layer["middle"].reverse()
+    is_complete = by_layer["middle"] or (kind == _EVERYTHING.thing and len(layers) > 1)
+    if not is_complete and not by_layer["top"] and not goal.places and len(layers) == 1:
+        return replace(goal, places=(things[0],))
+    middle = by_layer["middle"] if is_complete else goal.things
+    return replace(goal, things=(*by_layer["bottom"], *middle, *by_layer["top"]), order="given")
+
+
+def _sort(parts: Sequence[Chain], manners: set[str], action: str) -> Arrangement | None:
+    place: Description | None
+    seconds = [each for each in parts if each.is_second]
+    first_target = next((i for i, each in enumerate(parts) if _has_target(each)), len(parts) - 1)
+    if any(map(_has_target, parts[first_target + 1 :])):
+        return None  # "Sort the cubes into A and the balls into B".
+    if action == "match" and seconds:
+        things, place = (
+            [attach(each.head, each.modifiers) for each in parts[:-1]],
+            attach(seconds[0].head, seconds[0].modifiers),
+        )
+    else:
+        things, place = _things_and_place(parts[: first_target + 1], "group")
+    more = [attach(each.head, each.modifiers) for each in parts[first_target + 1 :]]
+    places = with_shared_nouns([place, *more]) if place else []
+    is_alike = any(each.matching for each in things) or action == "match"
+    by: Any = _criterion(manners) or (
+        "colour" if is_alike or (place and "matching" in place.text) else ""
+    )
+    if place and not (more or by or place.may_be_plural or place.matching or place.count):
+        return None
+    things = [
+        replace(as_plural(each) if place or len(things) == 1 else each, matching=False)
+        for each in things
+    ]
+    if not by and not place and ("together" in manners or action == "gather"):
+        by = "nothing"
+    places = [replace(each, several=True, matching=False, may_be_plural=False) for each in places]
+    in_groups = (bool({"groups", "together"} & manners) or action == "gather") and not place
+    return Arrangement(
+        "sort", tuple(things), tuple(places), by or _implied_criterion(things), in_groups=in_groups
+    )
+
+
+def _implied_criterion(things: Sequence[Description]) -> Any:
+    """The attribute in which the things differ, such as "shape" for "the cubes and the balls"."""
     if len({each.form for each in things if each.form}) == len(things) > 1:
         return "shape"
-    return "colour" if len({each.colours for each in things if each.colours}) > 1 else ""
+    if len({each.colours for each in things if each.colours}) > 1:
+        return "colour"
+    return "kind" if len({each.name for each in things if each.name}) == len(things) > 1 else ""
 
 
-def _names_only_places(groups: Sequence[Sequence[Segment]]) -> bool:
-    """Whether every "and" adds a place, as in "sort the cubes into bin A and bin B"."""
-    return not any(map(chains.destinations, groups[1:]))
+def _criterion(manners: set[str]) -> Any:
+    return next(iter(manners & _CRITERIA), "")
 
 
-def _criterion(manners: frozenset[str]) -> str:
-    criteria = manners & _CRITERIA
-    if len(criteria) > 1:
-        raise not_understood("I can sort by one thing at a time.")
-    return next(iter(criteria), "")
-
-
-def _swap(chain: list[Segment], _: frozenset[str]) -> list[Command]:
-    things = _things(chain)
+def _swap(things: list[Description]) -> Arrangement:
     if len(things) == 1 and len(things[0].colours) == 2:  # "The red and blue cubes".
-        one = replace(things[0], several=False, count=0)
+        one = as_one(things[0])
         things = [replace(one, colours=(c,), text=f"{c} {one.form or 'one'}") for c in one.colours]
-    elif len(things) == 1 and _looks_plural(things[0]):
-        things = [_as_plural(things[0])]
-    elif len(things) == 2 and not things[0].several:  # "The red and the blue cubes".
-        things[1] = replace(things[1], several=False)
+    elif len(things) == 1 and things[0].may_be_plural:
+        things = [as_plural(things[0])]
     if len(things) > 2 or (len(things) == 1 and not (things[0].several or things[0].pronoun)):
         raise not_understood("I need exactly two things to swap.")
-    return _command("swap", things)
-
-
-def _remove(chain: list[Segment], _: frozenset[str]) -> list[Command] | None:
-    """Commands that set the objects aside, or None if the words give a destination."""
-    groups = chains.split_at_and(chain)
-    sources = [i for i, (_, joiner, _) in enumerate(chain) if joiner.link == "from"]
-    if any(i > max(sources, default=len(chain)) for i in chains.destinations(chain)):
-        return None  # "Remove A from B to C".
-    things = [chains.describe_chain(group) for group in groups]
-    if any(joiner.link == "from" for _, joiner, _ in groups[-1]):  # "A and B from the bin".
-        things = [replace(each, anchors=each.anchors or things[-1].anchors) for each in things]
-    return [Command(Task.PLACE, (Reading(each, "aside"),)) for each in things]
-
-
-def _unstack(chain: list[Segment], _: frozenset[str]) -> list[Command]:
-    return _command("unstack", [_as_plural(each) for each in _things(chain)])
-
-
-def _looks_plural(description: Description) -> bool:
-    return description.name.endswith("s") and not description.name.endswith("ss")
-
-
-def _as_plural(description: Description) -> Description:
-    """Make the description plural, since after these verbs a noun means all objects of its kind."""
-    return description if description.pronoun else replace(description, several=True)
+    return Arrangement("swap", tuple(things))

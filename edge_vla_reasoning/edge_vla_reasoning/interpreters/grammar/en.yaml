@@ -1,232 +1,406 @@
 # The words that give an English instruction its structure. Names of things are never listed.
-# Keys are the members of tokens.Tag; "~" stands for each of the endings.
-format: 1
-endings: ["", s]
-COURTESY: please, pls, plz, kindly, thanks, thank you, thx, cheers, for me, carefully, gently,
-  quickly, if you can, if you could, if you would, if you please, if possible, if you don't mind,
-  if you wouldn't mind, when you can, when you get a chance, when you're ready, right now,
-  right away, would you, will you, could you, can you, asap, thanks a lot, thank you very much,
-  neatly, nicely, safely, softly, quietly, precisely, immediately, excuse me, good morning,
-  good afternoon, good evening, for us, could u, can u, would u, will u, pleease, pretty please, ty,
-  tysm, ta, thanks so much, thank you so much, many thanks, thanks in advance, thank u,
-  much appreciated, slowly, very carefully, very gently, very slowly, really carefully,
-  nice and gently, nice and slow, real quick, with care, be careful, take your time, at once,
-  straight away, as soon as possible, as fast as you can, at your convenience, hi there,
-  hello there, hey there, be a dear and, be a pal and, be a good robot and, do me a favor,
-  do me a favour, for now, for a moment, for a sec, for a second, buddy, mate, my friend,
-  if you will, if you dont mind, would ya, will ya, lol, briefly, delicately, cautiously, promptly,
-  swiftly, squarely, 🙏, 🙂, 😊, 😀, 😉, 👍, with your gripper, with the gripper, using your gripper,
-  using the gripper, obviously, of course, i hope you're well, hope you're well,
-  hope you're doing well, i hope you're doing well, how are you, how are you doing, how's it going,
-  good day, greetings, have a nice day, sorry about that, pardon me, thanks a bunch,
-  thanks a million, thanks a ton, thanks very much, thank you kindly, thanks again,
-  thanks for your help
-OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm, first, firstly,
-  finally, lastly, also, next, go ahead and, go and, go ahead, try to, try and, let's, let us,
-  you should, you can, you need to, you must, be so kind as to, be so kind and, be able to,
-  possibly, maybe, help me, your task is to, i was wondering if you could, do me a favor and,
-  do me a favour and, why don't you, don't forget to, make sure to, make sure you, make sure,
-  make sure that, would it be possible to, is it possible to, great, good job, well done,
-  is it possible for you to, would it be possible for you to, task, instruction, command, simply,
-  your job is to, time to, yo, oh, ah, right then, all right, yeah, yep, sure, cool, good, nice one,
-  perfect, excellent, awesome, actually, hiya, howdy, dear robot, bot, secondly, thirdly,
-  first of all, to start, to finish, last, lets, you could, you may, you might, you have to,
-  you are to, you'll need to, you will need to, you ought to, you gotta, we should, we need to,
-  we have to, we must, any chance you could, any chance you can, is there any chance you could,
-  is there any way you could, do you think you could, do you think you can, think you could,
-  think you can, i wonder if you could, i'm wondering if you could, i was hoping you could,
-  i hope you can, i was hoping you would, are you able to, might you, be kind enough to,
-  be good enough to, be willing to, care to, can i ask you to, could i ask you to, may i ask you to,
-  can i get you to, could i get you to, could i trouble you to, i'm asking you to, i ask you to,
-  i order you to, i think, i guess, i reckon, i suggest you, perhaps, feel free to, remember to,
-  be sure to, dont forget to, do not forget to, ensure, ensure that, see to it that, see if you can,
-  proceed to, the task is to, the goal is to, your goal is to, all you have to do is,
-  all you need to do is, it's time to, quick, quick one, quick favor, quick favour, one more thing,
-  next up, new task, next task, request, goal, todo, do please, by any chance, help me to, like to,
-  sorry, you'll want to, you want to, wanna, want to, do you want to, any way you could,
-  any way you can
-MOVE: move, put, place, set, bring, drop, drop off, stack, lay, carry, transfer, shift, position,
-  relocate, deliver, stick, pop, deposit, rest, park, insert, send, transport, leave, return,
-  pick and place, plonk, plop, plunk, stow, store, stash, load, pile, perch, balance, sit, stand,
-  lower, situate, reposition, convey, ferry, tuck, slot, slip, plant, land, mv, put down, set down,
-  lay down, place down, release
-LEAVE: leave
-ARRANGE: {stack: "stack, pile", sort: sort, swap: swap, remove: remove, unstack: unstack}
-MANNER:
-  colour: by colour, by color
-  kind: by kind
-  shape: by shape
-  size: by size
-  inverted: by rising size
-  upwards: from bottom to top
-  downwards: from top to bottom
-  groups: into groups
-  stacks: into stacks
-  together: together
-PICK: pick, pick up, pickup, grab, lift, lift up, take, grasp, grip, hold, hold up, get, fetch,
-  raise, get hold of, take hold of, grab hold of, pick out, collect, retrieve, seize, snatch, snag,
-  hoist, scoop up, raise up, elevate, clasp, pluck
-POINT: point, point at, point to, point out, point towards, show, show me, indicate, hover over,
-  hover above, highlight, point me to, direct me to
-FIND: find, locate, look for, identify, work out, figure out, calculate, compute, solve, spot,
-  search for, choose, select
-GOES: goes, belongs, should go, should be, must go, must be, needs to go, needs to be, has to go,
-  should be placed, should be put, should be moved, needs to be moved, ends up, should end up,
-  must end up, needs to end up, has to be, is to go, ought to go, must be placed, must be moved,
-  belong
-UNSUPPORTED: push, slide, throw, toss, open, close, pour, rotate, turn, flip, spin, cut, wave,
-  dance, clear, clean, tidy, wipe, shake, break, smash, crush, hit, knock, press, pull,
-  drag, roll, fold, fill, empty, give, hand, pass, make, build, draw, write, paint, count,
-  eat, destroy, squeeze, touch, cover, kick, nudge, shove, hide, ignore, inspect, describe, go,
-  come, walk, drive, run, talk, speak, listen, look, welcome, take a picture, take a photo,
-  take a look, take apart, take a break, take off, get rid of, get lost, pick a number, set fire to,
-  set up, fling, hurl, lob, yeet, launch, shoot, slam, flick, bounce, juggle, glue, weld, attach,
-  fasten, screw, unscrew, tie, wrap, stir, mix, cook, wash, dry, polish, scrub, sweep, burn, melt,
-  tear, rip, bend, twist, tilt, tip, topple, tap, poke, punch, slap, stab, slice, chop, peel,
-  squash, weigh, measure, scan, compare, admire, check, read, translate, copy, delete, erase, print,
-  sing, play, tell, say, explain, list, switch, exchange, replace, arrange, align, organize,
-  organise, shuffle, scatter, separate, stick out, catch, feed, serve, buy, sell, jump, fly, follow,
-  watch, think, dump, spill, shut, lock, unlock, reset, restart, reboot, undo, repeat, blow, spray,
-  sprinkle, staple, tape, nail, bash, whack, scoot, teleport, beam, take care, get on, get going
-NEVER: don't, dont, do not, never, must not, mustn't, should not, shouldn't, cannot, can't, won't,
-  may not, avoid, refrain, forbidden, prohibited, not allowed, nothing, nowhere, neither, nor, none,
-  under no circumstances, away from, alone, nevermind, untouched, anywhere but, anywhere except,
-  doesn't, didn't, shouldnt, mustnt, cant, wont, doesnt, didnt, don t, shan't, wouldn't, couldn't,
-  needn't, no need, no way, not ever, no longer, on no account, by no means, at no point,
-  in no case, banned, forbid, prohibit, disallowed, illegal, off limits, not permitted,
-  not supposed, bad idea, a mistake, hands off, hold off, stay away, steer clear, stay put, stays,
-  stay, remain, remains, where it is, as it is, as is, anything but, anything except, kidding,
-  joking, jk, just a joke, forget it, forget that, nvm, cancel that, changed my mind, disregard,
-  ignore that, ignore this, belay that, abstain, desist, resist, refuse, prevent, nobody, no one, 🚫,
-  ❌, ⛔, under no circumstance, no no, no more, hate, last thing, over my dead body, hold back,
-  absolutely not, no good, no place, anything other than, anywhere other than, anywhere else
-HALT: stop, halt, cancel, keep, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on,
-  hang on, nope, nah
-NOT: not, but not, and not, instead of, rather than, except, except for, other than, isn't, isnt,
-  aren't, apart from, excluding, as opposed to, non
-EXCEPT: except, except for, other than, apart from, excluding, but not
-WITHOUT: without, with no
-CONDITION: if, unless, when, whenever, while, until, once, before, after, as soon as, in case,
-  provided, otherwise, or, either, because, whether, till, assuming, providing, depending,
-  as long as, supposing, in the event, on condition
-EVERY: all, every, each, everything, both, all of them, both of them
-STRAY: but, is, are, was, were, be, would, should, could, did, do, does, i, you, we, me, what, why,
-  how, there, here, somewhere, anywhere, yet, again, twice, slowly, very, really, away, back,
-  instead, so, maybe, perhaps, probably, they, he, she, am, been, being, had, might, must, shall,
-  i'm, it's, us, yonder, too, also, though, although, however, anyway, whatever, else, ever, still,
-  apart, together, as, than, quite, rather, such, whom, actually, just, forth, aside, invisible,
-  imaginary, missing, nonexistent, wrong, former, using
-PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime, someday, earlier,
-  ago, already, previously, next week, next time, next month, next year, last week, last time,
-  last night, this evening, this afternoon, this morning, in a minute, in a moment, in a bit,
-  in a while, in future, in the future, noon, midnight, o'clock, pm, monday, tuesday, wednesday,
-  thursday, friday, saturday, sunday, on my signal, on my mark, on my command, seconds, minutes,
-  hours, days, always, usually, normally, sometimes, often, daily, repeatedly, forever, halfway,
-  almost, partly, partially, upside down, sideways, backwards, backward, diagonally, vertically,
-  horizontally, on its side, face down, face up, clockwise, violently, forcefully, roughly, hard,
-  cm, mm, centimeter~, centimetre~, millimeter~, millimetre~, inch, inches, degrees, hypothetically,
-  theoretically, in theory, imagine, suppose, pretend, what if, in your head, mentally, virtually,
-  simulate, said, told, with your, with force, with both hands, with one hand, myself, ourselves,
-  on the floor, onto the floor, to the floor, on the ground, in my hand, into my hand, from a height
-REPORT: went, gone, fell, fallen, got, came, took, brought, sat, sits, lies, stands, rests, looks,
-  looked, seems, seemed, appears, ended, landed, rolled, dropped, slid, jumped, lives, fits, likes,
-  loves, thinks, knows, wants, needs, happened, moved, placed, laid, stacked, positioned, situated,
-  located
-CORRECTION: correction, i mean, i meant, oops, whoops, make that, scratch that, strike that,
-  or rather, on second thought~, my bad, my mistake, change that to, better yet
-ANSWER: use, take, pick, move, choose, select, go with, go for, i want, i'd like, i'll take, it's,
-  it is, that would be, make it, sorry, um, uh, hmm, try, do, i was talking about,
-  i'm talking about, it should be, that'd be, i said, let's go with, the answer is, i prefer,
-  i choose
-PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones,
-  cuboids, bins, containers, trays, baskets, tubs, crates, stacks, towers, piles, mats, pads
-MATCHING: matching
-REST: other
-MAT: mat~, pad~, placemat~
-STACK: stack~, tower~, pile~
-CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
-  piece, slice, mat, pad, spot, sheet, paper, square, one, creature, machine, instrument, character,
-  cartoon, head, print, pattern, design, outline, package, pack, product, store, shop, website,
-  thingie
-THEN: then, and then, after that, afterwards, and after that, followed by
-AND: and, &
-DET: the, the only, whichever, a, an, this, that, my, your, our, some, these, those
-ANY: any, either one, any one, whichever one
-IT: {"": "it, him, her", them: them}
-RELATIVE: that, which, who, whose, used, you use, you can, you would, you'd, you could, you might,
-  where you, that is, which is, who is, that's, that are, that you, that can, thats
-WITH: with, wearing, showing, depicting, having, has, that has, which has, who has, that shows,
-  which shows, containing, holding, displaying, featuring, bearing, picturing, shows, that displays,
-  which displays, that depicts, which depicts, that features, that contains, which contains,
-  that is showing, which is showing, representing, that represents, which represents, that pictures
-OF: of, for
-PARTICLE: up, down, over, back, right, directly, straight, exactly, somewhere, to be, to go, moved,
-  placed, to be placed, to be moved, sitting, lying, resting, located, so that it is, so it is,
-  so it's, so that it's, so it sits, so that it sits, so it ends up, so that it ends up, just,
-  smack, dead, across, all the way, laid, set down, standing, positioned, situated, stacked, put,
-  immediately
+# Keys are the members of tags.Tag. lexicon.py explains the patterns.
+format: 2
+endings: s|
+patterns:
+  you: you|u
+  want: (i|we) [really|just|also|only|still] (want|need|wanna|require|would like|would love|would prefer)|(i'd|id|we'd) [really|just|also] (like|love|prefer)
+  must: should|must|shall|(need~|has|have|got|is|are|ought|is supposed|are supposed|is meant) to|gotta|had better
+  hue: colour~|color~
+  kind: kind~|type~|category
+  tower: tower|stack|pile|column
+  line: row|line
+  build: build|make|form|create|construct
+  big: biggest|largest|widest|bigger|larger|big|large|tallest
+  small: smallest|narrowest|smaller|small|little|shortest
+  lowest: (at|on) the (bottom|base)|at bottom|first|lowest|on the left
+  highest: on top|(at|on) the top|last
+  spot: place~|position~|spot~|location~
+  trade: swap|switch|trade|exchange|change|interchange
+  view: perspective|point of view|viewpoint|view|side|position|vantage point|pov|angle
+  see: see|notice|find
+  faulty: defective|faulty|broken|bad|damaged|finished|done|ready|in (the|my|your) way|mine|urgent|important|needed
+respellings: {it's: it is, that's: that is, thats: that is, there's: there is, theres: there is,
+  what's: what is, whats: what is, where's: where is, here's: here is, they're: they are,
+  isn't: is not, isnt: is not, aren't: are not, arent: are not, whoever: the person who,
+  volt: V, volts: V}
+
+COURTESY: please, pls, plz, kindly, pleease, pretty please, thanks [a lot|so much|in advance|a bunch|a million|a ton|very much|again|for your help],
+  thank <you> [very much|so much|kindly], many thanks, thx, ty, tysm, ta, cheers, much appreciated,
+  for (me|us|now|a moment|a sec|a second), (would|will|could|can) (you|u|ya), asap, right (now|away),
+  if you (can|could|would|please|will|like|don't mind|wouldn't mind), if possible,
+  (if|unless) (it|that) is [not] (too much|any|no|a) (trouble|bother|problem|to ask),
+  if (it|that) is (ok|okay|alright|all right|fine|possible) [with you|by you],
+  (if|when|whenever|once|as soon as) (you|you've) (have|get|got) (time|(a|some) (moment|minute|sec|second|chance|time)),
+  (when|whenever|once|as soon as) (you're|youre|you are) (ready|free|able), (when|whenever) you can,
+  no (rush|hurry|pressure|worries), [very|really] (carefully|gently|slowly|quickly), neatly, nicely,
+  safely, softly, quietly, briefly, delicately, cautiously, promptly, swiftly, squarely, securely,
+  nice and (gently|slow), real quick, with care, be careful, take your time, at once, straight away,
+  as soon as possible, as fast as you can, at your convenience, excuse me, pardon me, sorry about that,
+  good (morning|afternoon|evening|day), (hi|hello|hey) there, greetings, have a nice day,
+  be a (dear|pal|good robot) and, buddy, mate, my friend, lol, obviously, of course, 🙏, 🙂, 😊, 😀, 😉, 👍,
+  do (me|us) a [quick|big] (favor|favour|solid), (with|using|in) (your|the) (gripper|claw|fingers),
+  how are you [doing], how's it going, one (by one|at [a] time|after another|after the other), in turn,
+  hope you're [doing] well, i hope you're [doing] well, in the air, into the air, by pointing [at it|to it],
+  from where it is [now], if you'd be so kind, in total, altogether, individually
+HESITATION: um, umm, uh, uhh, er, erm, hmm, hm
+VIEW:
+  robot: (from|in) (your|the robot 's) [own] (perspective|point of view|viewpoint|view|vantage point|pov),
+    from your (side|position|angle), as you see (it|them), as seen (by|from) you,
+    from where you (are|sit|stand) [sitting|standing], relative to you
+  picture: (from|in) (my|our|the camera 's) (perspective|point of view|viewpoint|view|vantage point|pov),
+    from my (side|position|angle), as i see (it|them), as seen (by|from) me, in the (image|camera),
+    from where i (am|sit|stand) [sitting|standing]
+OPENER:
+  "": hey, hi, hello, ok, okay, alright, all right, just, so, well, yes, robot, arm, bot, dear robot,
+    first [of all], firstly, secondly, thirdly, finally, lastly, last, next [up], to (start|finish),
+    go [ahead] and, go ahead, go on, try (to|and), let's, lets, let us, help me [to], like to, wanna,
+    <you> (should|can|could|may|might|must|will|gotta|(need|have|are|ought|want|are going) to),
+    you'll [need to|want to], you will (need|want) to, we (should|must|need to|have to), i would, i'd,
+    be (able|willing) to, possibly, maybe, perhaps, simply, quick [one], great, good [job], well done,
+    (your|the) (task|job|goal) is to, (don't|do not) forget to, remember to, (make|be) sure (to|you),
+    why (not|don't you|don't we), (won't|can't|couldn't|wouldn't) you, (can|could|shall) we,
+    time to, it is time to, yo, oh, ah, right [then], yeah, yep, sure, cool, nice one, perfect, excellent,
+    awesome, actually, hiya, howdy, sorry [to (bother|trouble|disturb|interrupt) you], care to, want to,
+    do you want to, i (think|guess|reckon|suggest you), feel free to, see if you can, proceed to,
+    all you (have|need) to do is, what (i want|i need|i'd like) you to do is, one more thing,
+    (next|new) (task|job), task, instruction, command, request, todo, do please, by any chance, <want> to,
+    i (don't suppose you could|hate to ask), quick (favor|favour), (how|what) about (you|we), this time
+  and: now, also, plus
+TRAILER: {"": "now, next, ok, okay, again, once more, completely, fully", first: first}
+POLITE:
+  "": i, i'd, i'm, id, im, it, it'd, its, that, that'd, we, we'd, you, you're, you'd, am, is, was, are,
+    would, will, be, really, very, so, super, most, much, greatly, just, totally, ever, quite, a lot,
+    need, want, like, love, wish, ask, asking, order, for, kind, good, possible, chance, any, there, way,
+    think, hope, wonder, trouble, might, do, can, could, may, able, get, help, me, out
+  pleased: great, nice, lovely, helpful, grateful, happy, glad, wonderful, fantastic, brilliant, ideal,
+    obliged, appreciate [it], appreciated, wondering, hoping, fine, (it|that) ok, (it|that) okay
+REQUEST:
+  "": (as|enough|possible|able) to, <you> to, <you> (could|would), if <you> (could|would|can), wish you'd
+  verb: go
+  polite: if <you>, <you> can, if
+ASKING: mind, do you mind, (how|what) about, try, (start|begin) [by], consider, help [me] (with|by), by
+REMARK: that is (it|all), that'll be all, (it|this|that) is <faulty>, they are <faulty>,
+  (i'm|im|i am|we're|we are) (tidying|cleaning|clearing|packing) [up], you're the best,
+  (i'm|im|i am|we're|we are) (hungry|thirsty|tired|busy|done|bored|late|in a hurry|in a rush),
+  that would be (great|nice|helpful), to (dry|cool|cool down|charge|soak|drain)
+REASON: because, cause, cos, since, so [that] (i|we|nobody), so it is easier
+ANSWER: use, take, pick, move, choose, select, go (with|for), <want>, i'll take, it is, that would be,
+  make it, try, do, (i was|i'm) talking about, it should be, that'd be, i (said|prefer|choose),
+  let's go with, the answer is, oh sorry
+HEDGE: directly, just, right, straight, exactly, immediately, precisely, somewhere, smack, dead, only,
+  also, about, approximately, roughly, around, very, immediate, direct, completely, totally, currently,
+  already, flush, flat, even, kind of, sort of, pretty, somewhat, more or less, more, both, accidentally,
+  lined up [with] [and], in line and
+POSTURE: sitting, setting, lying, laying, resting, standing, located, situated, positioned, found, seen, left,
+  hidden, hiding, buried, sandwiched, kept, stored, hanging
+RESULTING: so [that] (it|they) (is|are|sit~|rest~|lie~|end~ up|will be), so that, such that it is,
+  so [that] its (left|right|top|bottom|front|back) (edge|side|face) [is], to (be|go|end up|sit|land|rest|stand), (were|was) to be
+
+VERB:
+  put: put, place, set, lay, position, deposit, rest, park, insert, stick, pop, return, pick and place,
+    plonk, plop, plunk, stow, store, stash, pack, perch, balance, sit, stand, lower, situate, tuck, slot,
+    slip, plant, land, mount, seat, (chuck|bung), reposition, abut, kit up
+  move: move, mv, shift, bring, carry, transfer, relocate, deliver, send, transport, convey, ferry
+  drop: drop [off], release, let go [of], let it go, open (the|your) gripper
+  leave: leave, keep
+  add: add
+  give: give, hand, pass
+  fill: fill [up], load, stock, top up
+  gather: gather [up], collect, group, cluster
+  pick: pick [up|out], pickup, grab [hold of], lift [up], grasp, grip, hold [up|on to|onto], raise [up],
+    (get|take) hold of, seize, snatch, snag, hoist, scoop up, elevate, clasp, pluck, catch, fetch,
+    retrieve, keep holding, dig out, go (pick up|grab|get|fetch)
+  take: take
+  get: get
+  choose: choose, select
+  reach: reach (for|to|towards|toward), go for
+  point: point [out], show [me], indicate, hover (over|above), highlight, (point|direct) me to, gesture,
+    aim, point (your|the) (finger|gripper|arm|hand)
+  find: find, locate, look for, identify, work out, figure out, calculate, compute, solve, spot, search for
+  remove: remove, extract, (take|pull|get) out, take (off|away), unload, unpack
+  stack: stack [up], pile [up], <build> [me] (a|one) [single|tall|neat|nice|little] <tower> [out]
+  unstack: unstack, dismantle, disassemble, unpile, (take|pull) (apart|down)
+  row: line [up], align, <build> [me] (a|one) [straight|neat] <line> [out]
+  sort: sort [out]
+  arrange: arrange, organise, organize, order, use
+  match: match
+  separate: separate, divide, split [up]
+  swap: swap [over|round|around], switch, exchange, interchange, <trade> [the|their] <spot> [of],
+    reverse the <spot> of
+  replace: replace
+  cover: cover
+  uncover: uncover
+  unlid: unlid, uncap
+  empty: empty [out], clear out
+  clear: clear [off]
+  tidy: tidy, clean
+  turn: turn, rotate, spin, twist, yaw
+  to bin: bin, discard, dispose of, get rid of, throw (away|out)
+  to reject: reject
+  to scrap: scrap
+  to rework: rework
+  to quarantine: quarantine
+PARTICIPLE: {put: "put, set, laid, stuck", move: "brought, sent", take: taken, pick: "picked up, lifted up"}
+ALSO_NOUN: set, stick, stand, rest, park, pop, pack, slot, plant, land, seat, mount, balance, slip,
+  store, lower, drop, hand, pass, load, stock, group, cluster, grip, lift, hold, catch, point, spot, stack,
+  pile, line, order, match, switch, cover, empty, clear, clean, tidy, bin, reject, scrap, rework, perch,
+  quarantine, position, deposit, return, split, separate, twist, turn, spin, shift, transfer, show, use,
+  highlight, extract, release, pickup, insert, transport, ferry, stash, exchange, gesture, divide, fill
+PARTICLE: {up: up, down: down, back: back, out: out, "off": "off", away: away, apart: apart,
+  over: "over, across", aside: "aside, out of the way, to one side", around: "around, round"}
+UNSUPPORTED: push, slide, throw, toss, open, close, pour, flip, cut, wave, dance, wipe, shake, break,
+  smash, crush, hit, knock, press, pull, drag, roll, fold, make, build, draw, write, paint, count, eat,
+  destroy, squeeze, touch, kick, nudge, shove, hide, ignore, inspect, describe, go, come, walk, drive,
+  run, talk, speak, listen, look, welcome, take a (picture|photo|break), get (lost|on|going),
+  pick a number, set (fire to|up), fling, hurl, lob, yeet, launch, shoot, slam, flick, bounce, juggle,
+  glue, weld, attach, fasten, screw, unscrew, tie, wrap, stir, mix, cook, wash, dry, polish, scrub, sweep,
+  burn, melt, tear, rip, bend, tilt, tip, topple, tap, poke, punch, slap, stab, slice, chop, peel, squash,
+  weigh, measure, scan, compare, admire, check, read, translate, copy, delete, erase, print, sing, play,
+  tell, say, explain, list, shuffle, scatter, stick out, feed, serve, buy, sell, jump, fly, follow, watch,
+  think, dump, spill, shut, lock, unlock, reset, restart, reboot, undo, blow, spray, sprinkle, staple,
+  tape, nail, bash, whack, scoot, teleport, beam, take care, hang, smack, turn (on|off|over), photograph
+WISH: <want> [see|to (see|have|get)], have, let's have, (can|could|may) (i|we) (get|have|see), i wish,
+  (what|all) (i want|i need|i'd like) is, i wouldn't mind, time for
+WANTED: (that|which) (i want|i need|i mean|i'd like), i (want|need|mean), (i am|i'm) (referring to|thinking of|talking about|after),
+  (i want|i need|i'd like|i would like) you to (pick up|pick|grab|take|get), to (pick up|be picked up),
+  you (need|want|have|are) to (pick up|pick|grab|take|get), you should (pick up|pick|grab|take|get),
+  you (want|need|are looking for), you [can] see, that you [can] see, in question
+GOES: goes, go, moves, belong~, <must>, can go, ends up, is going, needs, gets, is (wanted|needed|required), were,
+  will be
+HELPER: be, go, get, end up, ends up, wind up, sit, rest, land, stand, now, really
+MAY: can, could, make, let, make sure [that], ensure [that], see to it that
+NEEDS:
+  top up: need~, require~, (should|must|has to|needs to) (have|hold|contain), is to (have|hold|contain)
+  "": gets, takes, receives, should get, is (missing|short of|short), lacks
+COPULA: is, are, sit~, lie~, stands, rests, lays
+STOOD: (was|were|stood|sat|lay|used to (be|stand|sit)|had been|started) [standing|sitting|lying] [before|originally|at first|earlier|previously]
+EXISTS:
+  "": there (is|are|should be|will be), here (is|are), (you|we) have, i have, i (see|can see),
+    you [will|should|can] <see>, you'll <see>, (do you|did you) (see|notice), see, notice, you know
+  hint: of, out of, among, amongst, between, look [at|to|towards|toward|in|on], looking (at|to|towards),
+    (if|when) you look [at|to], focus on, consider, (start|starting|begin|beginning) (at|with|from),
+    take a look at, go to
+  find: (where|what) (is|are), how much is, as for, regarding
+REACH: reach (over|across|past|around|out|forward)
+ROLE: {object: "object, item, pick, source, what", target: "target, destination, place, goal, where"}
+
+NEVER: cannot, can't, won't, forbidden, prohibited, not allowed, nothing, nowhere, none, nevermind,
+  never mind, (anywhere|anything) (but|except|other than), anywhere else, doesn't, didn't, don t, shan't,
+  wouldn't, couldn't, needn't, no (need|way|longer|one|no|more|good|place), not ever, on no account,
+  by no means, at no point, in no case, under no circumstance~, banned, forbid, prohibit, disallowed,
+  illegal, off limits, not (permitted|supposed), bad idea, a mistake, hold (off|back), kidding, joking,
+  jk, just a joke, forget (it|that), nvm, cancel that, changed my mind, disregard, ignore (that|this),
+  belay that, abstain, desist, resist, refuse, prevent, nobody, 🚫, ❌, ⛔, hate, last thing, refrain,
+  over my dead body, absolutely not, don't, do not, never, avoid, where it is, as it is, as is, untouched,
+  (must|should|may) not, mustn't, shouldn't, stay~, remain~, hands off, (leave|skip) it be, better not,
+  niet, não, nao, nie, inte, ikke
+DONT: don't [ever], do not [ever], never, avoid, refrain from, (be careful|make sure|be sure|try|take care) not to,
+  not to, (make sure|be sure|be careful) you (don't|do not), you (must not|mustn't|should not|shouldn't|may not),
+  (while|whilst) not, (being careful|taking care) not to, under no circumstances [should you]
+MUST_NOT: (must|should|may|shall) (not|never), mustn't, shouldn't, (is|are) not to, cannot, can't
+TOUCH: {touch: "touch, bump [into], hit, disturb, knock [over|down|into], contact, handle, damage"}
+SHUN: stay (away from|clear of), keep (away from|clear of|off), steer clear of, hands off, avoid, avoiding, mind,
+  watch out for
+KEEP: leave, leaving, keep, keeping, spare
+UNMOVED:
+  touch: alone, untouched, be, undisturbed
+  move: where (it is|they are), in [its|their] place, as (it is|is|they are), still, put, unmoved
+  clear: clear, free, empty
+STAYS: stay~, remain~, (must|should|has to) (stay|remain), is off limits
+HALT: stop, halt, cancel, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on, hang on,
+  nope, nah
+NOT: not, non, (definitely|certainly|just) not, does not, doesn't
+NOR: nor, neither, and not
+EXCEPT:
+  "": except [for], other than, apart from, excluding, save for, aside from, with the exception of, minus
+  not: but not
+  instead: instead of, rather than, as opposed to
+WITHOUT: without, with no, has no, have no
+CONDITION:
+  "": if, unless, when, whenever, while, until, once, as soon as, in case, provided, otherwise, whether,
+    till, assuming, providing, depending, as long as, supposing, in the event, on condition
+  or: or
+PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime, someday, earlier, ago,
+  previously, next (week|time|month|year), last (week|time|night), this (evening|afternoon|morning),
+  in (a minute|a moment|a bit|a while|future|the future), noon, midnight, o'clock, pm, monday, tuesday,
+  wednesday, thursday, friday, saturday, sunday, on my (signal|mark|command), seconds, minutes, hours, days,
+  always, usually, normally, sometimes, often, daily, every day, repeatedly, forever, halfway, partly,
+  partially, upside down, face (down|up), violently, forcefully, hypothetically, theoretically, in theory,
+  imagine, suppose, pretend, what if, in your head, mentally, virtually, simulate, said, told,
+  with (your|force|both hands|one hand), myself, ourselves, (in|into) my hand, from a height, twice
+STRAY: was, were, be, would, could, did, do, does, i, we, why, how, here, anywhere, yet, really, so, maybe,
+  perhaps, probably, he, she, am, been, being, had, might, i'm, i'll, i'd, you'd, yonder, though, although,
+  however, anyway, ever, still, than, quite, rather, such, whom, actually, forth, invisible, imaginary,
+  missing, nonexistent, wrong, former, went, gone, fell, fallen, got, came, took, sat, looks, looked,
+  seems, seemed, appears, ended, landed, rolled, slid, jumped, lives, fits, likes, loves, thinks, knows,
+  wants, happened, now
+
+AND: and, &, as well as, along with, together with
+BUT: but
+THEN: then, and then, [and] after that, afterwards, followed by, and finally,
+  (once|when|after) (that is|it is|you're|you are|you've) (done [that]|finished)
+SEQUENCE: {before: "before [you]", after: "(after|once) (you|you've|you have), after", first: but first}
+CORRECTION: correction, i (mean|meant), oops, whoops, make (that|it), (scratch|strike) that, or rather,
+  on second thought~, my (bad|mistake), change that to, better yet, no wait, wait no, oh (wait|no),
+  not (that|this) one, [that is the] wrong (one|card|bin|box|cube|block|thing|part|place)
+NO: {"": "no, nope, nah", wait: wait, sorry: "sorry, actually, rather"}
+TOO: too, as well, also
+INSTEAD: instead
+SAME: (do [the]|the) same [thing] (for|with|to|on), same [thing|again] (for|with), likewise (for|with),
+  (repeat|repeat that|do that|do it|do that again|do it again|again) (for|with)
+AGAIN: again, (do|try) (it|that|the same) again, same again, the same again, repeat [that|it], once more,
+  one more time, do the same
+
+DET: {"": "the, the only", a: "a, an, a single", some: some, another: another, this: "this, that, these, those",
+  picture: "my, our", robot: "your, the robot 's", its: "its [own], their [own]", which: "which, whichever"}
+EVERY: {"": "all, everything, everything else", each: "each, every", both: both}
+ANY: any, either, (either|any|whichever) one
+FEW: a few, several, some of, a bunch of, a handful of, many, a lot of, lots of, most of
+SHARE: {1/2: "[a|one] half [of]", 1/3: "(a|one) third of", 2/3: two thirds of, 1/4: "(a|one) quarter of",
+  3/4: three quarters of}
+MORE: more, extra, additional, further
+IT: {"": "it, him, her, this, that, this one, that one, the (answer|result), itself", them: "them, they, those, these"}
+THERE: {to: "there, over there, (in|to) the same (place|spot)", "on": "on top, atop, on there, on top of (both|the two)",
+  in: "inside, in, in there", under: "underneath, beneath",
+  place_of: "in its place, (to|in|into|on|at) its (old|former|original|previous) <spot>", near: "nearby, close by, alongside"}
+VIEWER: {picture: "me, us, the (camera|viewer)", robot: "you, yourself, the (robot|arm|base), your (base|body), the robot (base|arm), the robot 's base"}
+RECIPROCAL: each other, one another, eachother
+WHAT: {"": "what, whatever", place: "where, somewhere, the (place|spot|position) where"}
+
+RELATIVE: that, which, who, whose
+WITH:
+  "": with, wearing, showing, depicting, having, has, have, shows, displaying, displays, featuring, features,
+    bearing, picturing, depicts, representing, represents, using
+  holds: containing, contains, holding, holds
+PAIR: {"": "with, for, from, to", by: by}
+OF: of
+FOR: for
+SIDE_OF: of, from
+WRITTEN:
+  "": says, saying, reads, reading, spells, labelled, labeled, marked, named, tagged, stamped, called
+  noun: word, name, text, code, part number, (sign|label) (that says|saying|that reads), with the label
+SAME_COLOUR: (of|with|in|has|have) (the same|its own|its|their own|their|a matching|matching|the matching|the corresponding) <hue>,
+  the same <hue>, (matches|match|matching) (it|(its|their|the) <hue>), whose <hue> matches [it|its own|theirs]
+AS: as
 LINK:
-  to: to, towards, toward, at, ->, =>, →, @
-  "on": on, onto, on to, upon, atop, on top of, on the top of, ontop, ontop of, to the top of,
-    onto the top of, in the middle of, in the centre of, in the center of, on the middle of,
-    on the centre of, on the center of, to the middle of, to the centre of, to the center of,
-    on to the top of, over the top of, over top of
+  to: to, ->, =>, →, over to, up to
+  at: at, @
+  towards: toward~, in the direction of
+  "on": on, onto, on to, upon, atop, on top (of|off), ontop [of], over [the] top of, (on|onto|on to) the surface of
   above: above, over
-  in: in, into, in to, inside, inside of, within
-  near: near, near to, nearby, close to, closer to, next to, nextto, beside, besides, by, alongside,
-    adjacent to, close by, by the side of, at the side of, to the side of, side by side with,
-    in the vicinity of, next door to, neighbouring, neighboring, touching
-  left_of: left of, to the left of, on the left of, on the left side of, to the left side of,
-    at the left of, to left of, on the left hand side of, to the left hand side of, left from,
-    to the left from, on the left side from
-  right_of: right of, to the right of, on the right of, on the right side of, to the right side of,
-    at the right of, to right of, on the right hand side of, to the right hand side of, right from,
-    to the right from
-  place_of: in place of, in the place of
-  away: aside on
-  coloured_like: of the same colour as
-  below: below, under, underneath, beneath
-  between: between, in between
-  other: behind, in front of, around, through, against, across, outside, on the edge of,
-    at the edge of, to the edge of, on the corner of, at the corner of, opposite, beyond, past,
-    in back of, along, far from, via
-  from: from, out of, off, off of
-  nearest: nearest, nearest to, closest, closest to
-  farthest: farthest from, furthest from, farthest away from, furthest away from, most distant from
+  in: in, into, in to, inside [of], within, in side
+  near: near [to], nearby, close (to|by), next (to|too|door to), nextto, beside, besides, by, alongside,
+    adjacent [to], by the side of, side by side with, in the vicinity of, neighbouring, neighboring
+  closer: closer to, nearer [to]
+  farther: (farther|further) [away] from
+  touching: touching, touches, touch, in contact with
+  against: against, up against, flush (with|against)
+  in_front_of: in front [of], infront [of], ahead of
+  behind: behind, in back of, beyond
+  left_of: left of
+  right_of: right of
+  place_of: in [the] place of, (to|in|into|on|at) the (old|former|original|previous) <spot> of
+  under: under, underneath, beneath, from (under|underneath|beneath)
+  below: below
+  between: between, in between, inbetween
+  amid: among, amongst, amid, amidst, surrounded [on all sides] by, in the midst of
+  around: around, surrounding, surround~
+  apart_from: (away|far|far away|separated|separate|isolated|set apart|well away) from
+  from: from, out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
+  along: along
+  other: through, across [from], outside [of], opposite [of|to|from], past, via, facing,
+    (diagonal|diagonally|parallel|perpendicular) (to|from|with), in line with, (aligned|lined up|level) with
+MOTION: to, into, onto, on to, in to, ->, =>, →, @, over to, up to, in [the] place of,
+  (to|in|into|on|at) the (old|former|original|previous) <spot> of
+EXIT: out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
+NEAREST:
+  nearest: nearest, closest
+  farthest: farthest, furthest, most distant, (farthest|furthest) away, farther, further
+UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right), most
+DIRECTION:
+  left: leftward~, from right to left, right to left
+  right: rightward~, from left to right, left to right
+  front: forward~, downward~, frontward~, to the south
+  back: backward~, upward~, to the north
+SLIGHT:
+  none: (so|so that|that|until|make sure|making sure) (they|their sides|their edges|the sides|the edges) (touch|are touching) [each other],
+    (touching|aligning) and (touching|aligning) each other, with (no gap|their sides touching|the edges touching)
+  "": (leaving|with) a (slight|small|little) (gap|space) [between them|in between], slightly, a (little|bit|little bit|tad|touch|tiny bit|hair|smidge), little bit, a short (way|distance)
+UNIT: {0.001: "mm, millimeter~, millimetre~", 0.01: "cm~, centimeter~, centimetre~", 1: "m, meter~, metre~",
+  0.0254: 'inch, inches, "', 0.3048: "foot, feet"}
+ANGLE: {1: "degree~, deg, °", 57.29577951: "rad, radian~"}
+TURN: {90: "(a|one) quarter [of a] turn, quarter turn, a right angle", 180: "half a turn, [a] half turn, half way round",
+  270: three quarters of a turn, 45: an eighth of a turn}
+SPIN: {-1: "clockwise, clock wise, cw", 1: "counterclockwise, anticlockwise, (counter|anti) clockwise, ccw"}
+MANNER:
+  colour: (by|according to|based on) [their|its|the] <hue>, (one|a) <hue> (per|in each|to each|on each) (bin|tray|mat|card)
+  kind: (by|according to|based on) [their|its|the] <kind>, (of|with) the same <kind>,
+    (one|a) <kind> (per|in each|to each|on each) (bin|tray|mat|card)
+  shape: (by|according to|based on) [their|its|the] (shape~|form), (of|with) the same shape
+  size: (by|according to|in order of) [their|decreasing|descending] (size|height), in (size|descending|decreasing) order,
+    [in order] [from] [the] <big> to [the] <small>, [with|starting with] [the] <big> [one] <lowest>,
+    [with] [the] <small> [one] <highest>
+  inverted: (by|in order of) (rising|increasing|ascending) (size|height), in (ascending|increasing) order,
+    [in order] [from] [the] <small> to [the] <big>, [with|starting with] [the] <small> [one] <lowest>,
+    [with] [the] <big> [one] <highest>
+  upwards: in (that|this|the following) order, [from] bottom to top, from [the] bottom (up|upwards|to the top)
+  downwards: from [the] top (to [the] bottom|down), top to bottom
+  groups: (in|into) [separate|two|three|four] (groups|piles|clusters|heaps)
+  stacks: (in|into) [separate|two|three|four] (stacks|towers)
+  tower: (in|into|as|to <build>) (a|one) [single|tall|neat] <tower>, (on top of|on|onto|upon) (each other|one another),
+    one (on top of|on|upon) (the other|another)
+  row: (in|into|as|to <build>) (a|one) [single|straight|neat] <line>, side by side, in line
+  together: together, (next to|beside|near|close to|with) (each other|one another), close together,
+    (grouped|clustered|bunched) together
+LAYER:
+  bottom: (at|on) [the] (bottom|base), as the base, first, lowest, underneath
+  middle: in the middle, next, second, in between
+  top: (at|on) [the] [very] top, last, highest
+  start: (starting|beginning) with
+SPATIAL: diagonal, diagonally, triangle of, aligned, arranged, parallel, perpendicular, outside, outer, inner,
+  outermost, innermost, count, counting, start, starting, direction, distance, apart, away, straight line,
+  vertically, horizontally, sideways, spaces, neighbor~, neighbour~, forming, forms, closer, nearer
+
 SIDE:
-  left: left, leftmost, left most, left hand, far left, furthest left, farthest left,
-    furthest to the left, farthest to the left, very left, extreme left
-  right: right, rightmost, right most, right hand, far right, furthest right, farthest right,
-    furthest to the right, farthest to the right, very right, extreme right
-  top: top, topmost, top most, upper, uppermost, very top, highest up, furthest up
-  bottom: bottom, bottommost, bottom most, lower, lowermost, very bottom, lowest down, furthest down
-  middle: middle, center, centre, central
-  inner: closest to you, nearest you, nearest to you, closest to the robot, nearest the robot,
-    nearest to the robot, closest to the arm, nearest the arm, closest to the base
-  outer: farthest from you, furthest from you, farthest from the robot, furthest from the robot,
-    farthest away from you, furthest away from you, farthest from the arm, furthest from the arm
-TABLE: table, desk, tabletop, workbench
-SIDE_NOUN: side, corner, edge, end, of the table
+  left: left [hand|most], leftmost, lefthand, (far|very|extreme|furthest|farthest) left, west
+  right: right [hand|most], rightmost, righthand, (far|very|extreme|furthest|farthest) right, east
+  top: top [most], topmost, upper, uppermost, very top, highest up
+  bottom: bottom [most], bottommost, lower, lowermost, very bottom, lowest down
+  front: front [most], frontmost, foreground, south
+  back: back [most], backmost, rear, rearmost, background, north
+  middle: middle [most], mid, center, centre, central, centermost, dead (center|centre)
+SIDE_NOUN: {side: "side, face, half, part, portion, area, section, region, quadrant", edge: "edge, end, border, rim",
+  corner: corner, row: "row, column"}
+DEPTH: {front: "near, nearest, closest, nearer, closer", back: "far, farthest, furthest, farther, further"}
 EXTREME:
-  least: smallest, smaller, small, little, tiny, tiniest, lowest, least, minimum, min, lesser
-  most: largest, larger, large, biggest, bigger, big, greatest, greater, highest, higher, maximum,
-    max
+  least: smallest, smaller, small, little, tiny, tiniest, lowest, least, minimum, min, lesser, lower (number|value|digit)
+  most: largest, larger, large, biggest, bigger, big, greatest, greater, highest, higher, maximum, max
   shortest: shortest, shorter
   tallest: tallest, taller
-ORDINAL: {1: "first, 1st", 2: "second, 2nd", 3: "third, 3rd", 4: "fourth, 4th", 5: "fifth, 5th",
-  6: "sixth, 6th", -1: "last, latter"}
-PROPERTY: {even: even, odd: odd, prime: prime, 1 digit: "single digit, one digit, 1 digit, 1-digit",
-  2 digits: "double digit, two digit~, 2 digit~, 2-digit",
-  3 digits: "triple digit, three digit~, 3 digit~, 3-digit"}
-COMPARE:
-  ">": greater than, larger than, bigger than, higher than, more than, >
-  "<": less than, smaller than, lower than, fewer than, <
-  "=": equal to, equals, equal, =
-  multiple: divisible by, multiple of
+ORDINAL: {1: "first, 1st", 2: "second, 2nd", 3: "third, 3rd", 4: "fourth, 4th", 5: "fifth, 5th", 6: "sixth, 6th",
+  7: "seventh, 7th", 8: "eighth, 8th", 9: "ninth, 9th", 10: "tenth, 10th", -1: "last, latter"}
+STATE:
+  empty: empty, vacant, unoccupied, free, (with|has) nothing (in|on|inside) [it]
+  occupied: occupied, non empty, (with|has) (something|things|stuff) (in|on|inside) it
+  upright: upright, standing [up|upright], vertical
+  lying: lying [down|flat], fallen [over], toppled, (tipped|knocked) over, on its side
+  alone: alone, all alone, lone, isolated, solitary, [all|off] by (itself|themselves), on (its|their) own,
+    (with|has) nothing (near|next to|around|beside) it
+ADJECTIVE: wooden, metal, metallic, plastic, steel, ceramic, transparent, translucent, opaque,
+  shiny, glossy, matte, dull, rusty, dirty, clean, clear, old, new, broken, open, soft, fluffy, furry, smooth,
+  rough, round, square, rectangular, triangular, hexagonal, oval, flat, thin, thick, long, short, tall, wide,
+  narrow, heavy, hollow, solid, golden, gold, silver, spotty, stripy, plain, blank, wet, hot, cold, ripe,
+  defective, faulty, bad, good, bent, full, torn, spare, loose, colorful, colourful, beige, tan, in (the|my|your) way
+SHADE: dark, light, bright, pale, deep
+MATCHING:
+  "": matching, corresponding, (same|matching|corresponding) (colour|color|coloured|colored), <hue> (matching|matched)
+  sorted: separate, different, respective, correct, proper, appropriate
+REST: other, others, remaining, else, rest, remainder, leftover, opposite, everything else, other half,
+  (everything|anything|whatever is) (left|remaining|that is left|that remains)
 COLOUR: {red: "red, crimson, scarlet, reddish", orange: orange, yellow: "yellow, yellowish",
-  green: "green, greenish", blue: "blue, navy, navy blue, bluish", cyan: "cyan, turquoise,
-  teal", purple: "purple, violet", pink: "pink, magenta", brown: brown, black: black, white: white,
-  grey: "grey, gray"}
+  green: "green, greenish", blue: "blue, navy [blue], bluish", cyan: "cyan, turquoise, teal",
+  purple: "purple, violet", pink: "pink, magenta", brown: brown, black: black, white: white, grey: "grey, gray"}
 FORM:
   cube: cube~
   block: block~, cuboid~
@@ -234,15 +408,55 @@ FORM:
   ball: ball~, sphere~, orb
   cylinder: cylinder~
   can: can~, tin~, tin can, tube
-  container: bin~, container~, tray~, basket~, tub~, crate~, trash, trash can, garbage can,
-    trash bin, rubbish bin, dustbin
-TYPO_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un"}
-CARD: card~, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol, pic,
-  illustration, flashcard, sticker
-WRITTEN: word, name, text, says, saying, that says, which says, reads, that reads, labelled,
-  labeled, marked, named, which reads, that spells, that is labelled,
-  that is labeled, sign that says, sign saying, sign that reads, label that says
-NUMERAL: "number, digit, numeral, value, numbered, integer, #"
+  container: bin~, container~, tray~, basket~, tub~, crate~, tote~, trash, (trash|garbage) can,
+    (trash|rubbish) bin, dustbin
+CARD: card~, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol, pic, illustration, flashcard
+ALPHABET: (in|of) the alphabet
+TABLE: table, desk, tabletop, desktop, workbench, bench, benchtop, counter, countertop, worktop, worktable,
+  surface, workspace, workstation, (table|counter|desk|bench|work|stove) top, work (area|space), island,
+  stove, stovetop, cooktop
+SUPPORT:
+  furniture: shelf, shelves, dresser, cabinet, sofa, couch, bed, chair, armchair, ottoman, nightstand, stool,
+    floor, ground, stand, rack, sideboard, cart, bookshelf, drawer, sink, fridge, microwave, cupboard
+  flat: tray~, plate~, board~, mat~, pad~, cloth, towel, napkin, sheet, pallet, burner, scale, dish
+  vessel: bowl~, cup~, mug~, pot~, pan~, saucepan, jar~, bag~, bucket~, glass, box, boxes, holder, kit~
+STACK: stack~, tower~, pile~
+MAT: mat~, pad~, placemat~, place mat
+GROUP: group, cluster, row, line, column, pair, bunch, clump, trio, set, grouping, formation, couple
+THING:
+  "": thing~, object~, thingy, name, stuff, shapes, everything [else], contents, others, rest, remainder,
+    (everything|anything|whatever is) (left|remaining|that is left|that remains)
+  raised: part~, piece~, item~, component~
+  one: one~, other half
+  any: something, anything
+MARKED: colored, coloured, printed, written, drawn, shaped
+PERSON: person, man, woman, lady, guy, boy, girl, child, kid, gentleman, someone, somebody, anyone, face
+PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones, parts,
+  pieces, components, cuboids, bins, containers, trays, baskets, tubs, crates, totes, stacks, towers, piles,
+  mats, pads, stuff, shapes, contents, others, rest, remainder, other half,
+  (everything|anything|whatever is) (left|remaining|that is left|that remains)
+TYPO_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un", and: "on, an, n", "off": of,
+  the: "te, th, da, tha, tje, tge, thw, thr, rhe, yhe", then: than}
+
+RAISED: {square: "squared, ²", cube: "cubed, ³", double: doubled, triple: tripled, half: halved}
+COMBINE:
+  sum: sum of, total of, adding, addition of, add [up]
+  product: product of, multiplying, multiply
+  difference: difference (of|between)
+  quotient: quotient of, dividing, ratio of, divide
+  subtracting: subtracting, subtract
+  mean: average of, mean of
+  least: (smaller|smallest|lower|lowest|lesser|minimum) of
+  most: (larger|largest|bigger|biggest|greater|greatest|higher|highest|maximum) of
+PROPERTY: {even: even, odd: odd, prime: prime, 1 digit: "single digit, one digit, 1 digit",
+  2 digits: "double digit, two digit~, 2 digit~",
+  3 digits: "triple digit, three digit~, 3 digit~"}
+COMPARE:
+  ">": greater than, larger than, bigger than, higher than, more than, >
+  "<": less than, smaller than, lower than, fewer than, <
+  "=": equal to, equals, equal, =
+  multiple: divisible by, multiple of
+NUMERAL: "number, digit, numeral, value, numbered, integer, #, lower (number|value|digit)"
 LETTER:
   "": letter, capital, capital letter, character, uppercase, upper case, lowercase, lower case
   aeiou: vowel
@@ -252,19 +466,19 @@ LETTER_STEP:
     letter which comes after, letter that comes right after, letter that follows, next letter after
   -1: letter before, letter right before, letter just before, letter that comes before,
     letter which comes before, letter that comes right before, letter preceding, letter that precedes
-THING: other, one, thing, object, item, something, colored, coloured, printed, written, drawn,
-  shaped, things, objects, items, ones, thingy, everything
-PERSON: person, man, woman, lady, guy, boy, girl, child, kid, gentleman, someone, somebody, face
-NUMBER: {0: zero, 1: one, 2: two, 3: three, 4: four, 5: five, 6: six, 7: seven, 8: eight, 9: nine,
-  10: ten, 11: eleven, 12: "twelve, dozen", 13: thirteen, 14: fourteen, 15: fifteen, 16: sixteen,
+CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
+  piece, slice, mat, pad, spot, sheet, paper, square, creature, machine, instrument, character,
+  cartoon, head, print, pattern, design, outline, package, pack, product, store, shop, website,
+  thingie, first aid, part~, pieces
+NUMBER: {0: zero, 1: one, 2: "two, a couple [of]", 3: three, 4: four, 5: five, 6: six, 7: seven, 8: eight, 9: nine,
+  10: ten, 11: eleven, 12: "twelve, [a] dozen", 13: thirteen, 14: fourteen, 15: fifteen, 16: sixteen,
   17: seventeen, 18: eighteen, 19: nineteen, 20: twenty, 30: thirty, 40: forty, 50: fifty,
-  60: sixty, 70: seventy, 80: eighty, 90: ninety, 100: hundred, 1000: thousand}
+  60: sixty, 70: seventy, 80: eighty, 90: ninety, 100: "[a] hundred", 1000: "[a] thousand"}
 PLUS: plus, +, added to, increased by
 MINUS: minus, -, less, reduced by, take away, decreased by, negative
 TIMES: times, x, *, ×, ·, multiplied by, multiplied with, times as much as, lots of
 DIVIDE: divided by, /, ÷, over
 POWER: to the power of, to the power, raised to, raised to the power of, ^, **
-RAISED: {2: "squared, ²", 3: "cubed, ³", double: doubled, triple: tripled, half: halved}
 FUNCTION:
   root: square root of, square root, root of, sqrt, √
   cube_root: cube root of
@@ -281,17 +495,8 @@ FUNCTION:
   previous: number before, predecessor of, number that comes before, number preceding,
     number right before, number just before, number that precedes, number which comes before,
     number that comes right before
-COMBINE:
-  sum: sum of, total of, adding, addition of, add, add up
-  product: product of, multiplying, multiply
-  difference: difference of, difference between
-  quotient: quotient of, dividing, ratio of, divide
-  subtracting: subtracting, subtract
-  mean: average of, mean of
 RESULT: answer of, answer to, answer for, result of, solution of, solution to, value of, outcome of,
   what you get by, what you get from, what you get when you, what you get if you,
   number you get by, number you get from, number you get when you, number you get if you,
   number that you get when you, result when you, answer when you, result you get when you,
   answer you get when you, correct answer to, right answer to, correct result of
-OPEN: (
-CLOSE: )

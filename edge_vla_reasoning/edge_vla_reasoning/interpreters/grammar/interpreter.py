@@ -10,37 +10,33 @@ from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.request import Request
 from edge_vla_common.types.scene_query import SceneQuery
 from edge_vla_common.types.task import Outcome, TaskSpec
+from edge_vla_reasoning.interpreters.grammar.lexicon import LANGUAGES, load_lexicon
 from edge_vla_reasoning.interpreters.grammar.parser import (
+    only_forbids,
     parse_answer,
     parse_instruction,
 )
 from edge_vla_reasoning.interpreters.grammar.queries import QueryReader
 from edge_vla_reasoning.interpreters.grammar.requests import read_request
-from edge_vla_reasoning.interpreters.grammar.tokens import (
-    LANGUAGES,
-    Tag,
-    load_lexicon,
-    tokens_of,
-)
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.interpreters.grammar.yes_or_no import read_yes_or_no
-from edge_vla_reasoning.spelling import fold
 
 
 class GrammarInterpreter:
     """An `Interpreter` for English, Spanish, German and French. Questions must be in English."""
 
     def __init__(self) -> None:
-        parse_instruction("put 1 + 1 on it")  # Compiles the grammars, so that no goal waits for it.
+        parse_instruction("put teh cube on K")  # Loads the lexicons, so that no goal waits for it.
 
     def interpret(self, instruction: str) -> TaskSpec:
         try:
-            return TaskSpec(commands=parse_instruction(instruction))
+            return parse_instruction(instruction)
         except EdgeVlaError as error:
             if error.code is ErrorCode.NOT_UNDERSTOOD:
                 return TaskSpec(outcome=Outcome.QUESTION, message=error.message)
             refusal = TaskSpec(outcome=Outcome.REFUSED, message=error.message)
             if error.code is ErrorCode.PROHIBITED:
-                return replace(refusal, forbids="whole" if _only_forbids(instruction) else "part")
+                return replace(refusal, forbids="whole" if only_forbids(instruction) else "part")
             return refusal
 
     def read_noun_phrase(self, words: str) -> Description | None:
@@ -59,19 +55,9 @@ class GrammarInterpreter:
 
     def look_up(self, word: str) -> WordMeaning:
         """Colours and shapes are looked up in English only, and generic nouns in any language."""
-        tags = {each: load_lexicon(each).entries.get((fold(word),), {}) for each in LANGUAGES}
+        tags = {each: load_lexicon(each).tags_of(word) for each in LANGUAGES}
         return WordMeaning(
             colour=tags["en"].get(Tag.COLOUR),
             form=tags["en"].get(Tag.FORM, ""),
             is_generic_noun=any(Tag.CATEGORY in each or Tag.FORM in each for each in tags.values()),
         )
-
-
-def _only_forbids(instruction: str) -> bool:
-    """Whether the instruction is a single English clause that starts with a word like "don't"."""
-    tokens = tokens_of(instruction)
-    while tokens and tokens[0].has(Tag.COURTESY, Tag.OPENER, Tag.COMMA):
-        tokens.pop(0)
-    joins = (Tag.COMMA, Tag.FULL_STOP, Tag.AND, Tag.THEN)
-    continues = any(each.has(*joins) or each.text.lower() == "but" for each in tokens[:-1])
-    return bool(tokens) and tokens[0].has(Tag.NEVER) and not continues

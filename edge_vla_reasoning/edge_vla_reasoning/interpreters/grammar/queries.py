@@ -10,19 +10,17 @@ from typing import Any
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
-from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
-from edge_vla_reasoning.interpreters.grammar.parser import parse_answer
+from edge_vla_reasoning.interpreters.grammar.lexicon import load_lexicon
+from edge_vla_reasoning.interpreters.grammar.parser import is_order, parse_description
 from edge_vla_reasoning.interpreters.grammar.question_forms import (
     NUMBER,
     NUMBERS,
     QuestionParts,
     split_question,
 )
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.interpreters.grammar.tokens import (
-    LANGUAGES,
-    Tag,
     join_tokens,
-    load_lexicon,
     tokens_of,
 )
 
@@ -59,7 +57,7 @@ class QueryReader:
         self._is_known_noun = is_known_noun
 
     def read(self, kind: QueryKind, words: str) -> SceneQuery:
-        query = SceneQuery(is_order=_is_order(words))
+        query = SceneQuery(is_order=is_order(words))
         with suppress(_UnreadableError):
             if kind is QueryKind.FIND and not query.is_order:
                 query = SceneQuery(Asks.MATCHES, (QueryReading(self._noun_phrase(words)),))
@@ -124,9 +122,7 @@ class QueryReader:
                     yield QueryReading(subject, self._predicate(join_tokens(tokens[split_index:])))
 
     def _predicate(self, words: str) -> Predicate:
-        # The lexicon maps "closer to" to "near", but in a question it is a comparison.
-        plain = re.sub(r"(?i)^closer to\b", "closest to", words)
-        lower = plain.lower()
+        lower = words.lower()
         if lower in ("", "on the table"):
             return Predicate(words, is_on_table=bool(lower))
         if half := _IMAGE_HALF.fullmatch(lower):
@@ -146,10 +142,10 @@ class QueryReader:
                 "the thing that says" if showing[1] in ("say", "read") else "the card that shows"
             )
             return Predicate(words, self._description(f"{start} {showing[2]}"))
-        if not (tokens := tokens_of(plain)):
+        if not (tokens := tokens_of(words)):
             raise _UnreadableError
         is_noun_phrase = tokens[0].has(Tag.DET) or bool(tokens[0].link)
-        description = self._description(plain if is_noun_phrase else f"the {plain} thing")
+        description = self._description(words if is_noun_phrase else f"the {words} thing")
         # Decline what a picture cannot show ("heavy", "oldest"), because a model would guess.
         is_superlative = description.name.endswith("est") and not self._is_known_noun(
             description.name
@@ -191,11 +187,13 @@ class QueryReader:
             raise _UnreadableError
         if tokens[0].link and len(tokens) > 1:
             wordings = [f"the thing {words}"]
-        elif tokens[0].has(Tag.ANSWER, Tag.OPENER, Tag.HALT, *VERBS):  # A noun, as in "stop sign".
+        elif tokens[0].has(
+            Tag.ANSWER, Tag.OPENER, Tag.HALT, Tag.VERB
+        ):  # A noun, as in "stop sign".
             wordings = [f"the {words}"]
         else:
             wordings = [words, f"the {words}"]
-        description = next(filter(None, map(parse_answer, wordings)), None)
+        description = next(filter(None, map(parse_description, wordings)), None)
         if description is None or (description.ordinal and not description.has_noun):
             raise _UnreadableError
         description = _read_strictly(description, says_below="below" in typed.lower())
@@ -254,14 +252,3 @@ def _read_strictly(description: Description, *, says_below: bool) -> Description
     )
     excluded = tuple(map(nested, description.excluded))
     return replace(description, anchors=anchors, excluded=excluded, is_raised=is_raised)
-
-
-def _is_order(words: str) -> bool:
-    """Whether the words start like "move the ...", in any language. "Plant pot" does not."""
-    for language in LANGUAGES:
-        tokens = [t for t in tokens_of(words, language) if not t.has(Tag.COURTESY, Tag.OPENER)]
-        if len(tokens) > 1 and tokens[0].has(*VERBS, Tag.UNSUPPORTED, Tag.NEVER):
-            verb, following = tokens[:2]
-            if verb.has(Tag.MOVE_IT) or following.has(Tag.DET, Tag.IT, Tag.EVERY, Tag.COLOUR):
-                return True
-    return False

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from edge_vla_common.types.scene_query import Asks
+from edge_vla_reasoning.interpreters.grammar.lexicon import load_lexicon
 from edge_vla_reasoning.interpreters.grammar.requests import is_polite_order
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, load_lexicon
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
 
 NUMBERS = {
     word: number

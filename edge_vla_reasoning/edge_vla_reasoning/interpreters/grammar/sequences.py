@@ -6,22 +6,28 @@ from dataclasses import replace
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Arrangement, Command, Reading
+from edge_vla_reasoning.interpreters.grammar.descriptions import merged
 from edge_vla_reasoning.refusals import unsupported
 
 
-def append_clause(commands: Sequence[Command], clause: Sequence[Command]) -> list[Command]:
-    """Add a clause's commands. "Pick up the cube and put it on the mat" merges into one."""
+def merge_with_lift(
+    commands: Sequence[Command], clause: Sequence[Command]
+) -> tuple[list[Command], list[Command]]:
+    """The earlier commands and a clause's own. "Pick up the cube and put it ..." is one command."""
     start = len(commands) - 1
     while start > 0 and commands[start].is_joined:
         start -= 1
     previous_clause = commands[start:]
     if previous_clause and all(map(_only_lifts, previous_clause)):
         lifted_things = [each.things[0] for each in previous_clause]
-        if merged := _with_lifted_objects(clause[0], lifted_things):
-            commands, clause = commands[:start], [*merged, *clause[1:]]
-    clause = [clause[0], *(_with_inherited_noun(each, clause[0]) for each in clause[1:])]
-    joined = [replace(each, is_joined=i > 0) for i, each in enumerate(_supports_first(clause))]
-    return [*commands, *joined]
+        if placed := _with_lifted_objects(clause[0], lifted_things):
+            return list(commands[:start]), [*placed, *clause[1:]]
+    return list(commands), list(clause)
+
+
+def joined(clause: Sequence[Command]) -> list[Command]:
+    """The commands of one clause, in the order in which they can be carried out."""
+    return [replace(each, is_joined=i > 0) for i, each in enumerate(_supports_first(clause))]
 
 
 def finish(commands: Sequence[Command]) -> tuple[Command, ...]:
@@ -45,19 +51,6 @@ def finish(commands: Sequence[Command]) -> tuple[Command, ...]:
     return tuple(finished)
 
 
-def _with_inherited_noun(command: Command, first: Command) -> Command:
-    """Give "the blue ones" the noun of the clause's first command, such as "the red cubes"."""
-    first_thing = first.things[0]
-
-    def completed(thing: Description) -> Description:
-        if thing.has_noun or not (first_thing.only_form and thing.text.lower().endswith(" ones")):
-            return thing
-        return replace(thing, name=first_thing.name, form=first_thing.form, only_form=True)
-
-    readings = tuple(replace(each, object=completed(each.object)) for each in command.readings)
-    return replace(command, readings=readings)
-
-
 def _is_lifted_off(thing: Description) -> bool:
     """Whether the object is taken off something ("the box off the cube"), and can be set aside."""
     return any(anchor.relation == "from" for anchor in thing.anchors)
@@ -69,17 +62,30 @@ def _only_lifts(command: Command) -> bool:
 
 def _with_lifted_objects(command: Command, lifted_things: Sequence[Description]) -> list[Command]:
     """The command, applied to the objects just lifted. Empty if it is about other objects."""
-    texts = [each.text for each in lifted_things]
     objects = [each.object for each in command.readings] or command.things[:1]
-    if command.task is Task.POINT or not all(o.pronoun or [o.text] == texts for o in objects):
+    if command.task is Task.POINT or not all(_refers_to(o, lifted_things) for o in objects):
         return []
     if command.arrangement:
         arrangement = replace(command.arrangement, things=(*lifted_things, *command.things[1:]))
         return [replace(command, arrangement=arrangement)]
     return [
-        Command(command.task, tuple(replace(reading, object=each) for reading in command.readings))
+        replace(
+            command,
+            readings=tuple(replace(r, object=merged(each, r.object)) for r in command.readings),
+            unless_there=False,
+        )
         for each in lifted_things
     ]
+
+
+def _refers_to(thing: Description, lifted_things: Sequence[Description]) -> bool:
+    """Whether it is a pronoun for the lifted things, or names the only one again."""
+    if thing.pronoun:
+        return not (thing.count or thing.share or thing.all_but or thing.rankings)
+    lifted = lifted_things[0]
+    is_plain = not (thing.is_rest or thing.any_will_do or thing.rankings or thing.anchors)
+    is_named_again = thing.text == lifted.text or set(thing.text.split()) < set(lifted.text.split())
+    return len(lifted_things) == 1 and is_named_again and (is_plain or thing == lifted)
 
 
 def _supports_first(clause: Sequence[Command]) -> list[Command]:

@@ -1,228 +1,205 @@
-"""Splits text into tokens, and tags each one with every part of speech that it could be."""
+"""Splits text into words, and finds the entries of the lexicon that start at each word."""
 
-import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
-from pathlib import Path
 from typing import Any
 
-import yaml
-
+from edge_vla_reasoning.interpreters.grammar.lexicon import Lexicon, load_lexicon
+from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag
 from edge_vla_reasoning.spelling import fold
-
-LANGUAGES = ("en", "es", "de", "fr")
-
-
-class Tag(Enum):
-    """The parts of speech. They are the keys of a lexicon file, which lists the words for each.
-
-    ``COMMA``, ``FULL_STOP`` and ``QUOTED`` come from punctuation, and are in no lexicon.
-    """
-
-    COURTESY = auto()  # "Please". Dropped anywhere.
-    OPENER = auto()  # "Okay". Dropped at the start of a clause.
-    MOVE = auto()
-    MOVE_IT = auto()  # A verb with its pronoun attached, like Spanish "ponlo".
-    LEAVE = auto()  # A MOVE that forbids moving an object which is already in place.
-    PICK = auto()
-    POINT = auto()
-    FIND = auto()
-    GOES = auto()  # A verb after its object: "the cube goes in the bin".
-    ARRANGE = auto()  # A verb for a multi-step task: "stack", "sort".
-    MANNER = auto()  # How to ARRANGE: "by colour".
-    UNSUPPORTED = auto()  # An action that the robot does not have: "throw".
-    NEVER = auto()  # Marks a prohibition, at any position.
-    HALT = auto()  # Marks a prohibition at the start of a clause.
-    NOT = auto()  # An exclusion before a noun phrase, otherwise a prohibition.
-    WITHOUT = auto()
-    CONDITION = auto()  # "If".
-    PROVISO = auto()  # A time, a manner or a doubt, which the robot cannot take into account.
-    CORRECTION = auto()  # "No wait". What follows replaces something said before.
-    ANSWER = auto()  # Dropped at the start of a reply to "which one?".
-    TYPO_FOR = auto()  # A real word that is a common typo. Its value is the intended word.
-    EVERY = auto()
-    PLURAL = auto()
-    MATCHING = auto()
-    REST = auto()  # "Other". Excludes what earlier commands handled.
-    STACK = auto()
-    MAT = auto()  # A blank card.
-    EXCEPT = auto()  # A NOT that always applies to the objects, never to the target.
-    REPORT = auto()  # A verb that states a fact. It is allowed only in a relative clause.
-    STRAY = auto()  # A word that is never part of an object's name.
-    THEN = auto()
-    AND = auto()
-    DET = auto()  # A determiner: "the".
-    ANY = auto()
-    IT = auto()
-    RELATIVE = auto()  # Starts a relative clause: "that".
-    WITH = auto()
-    OF = auto()
-    PARTICLE = auto()  # The "up" of "pick up".
-    LINK = auto()  # A preposition. Its value is the spatial relation.
-    SIDE = auto()  # "Left".
-    SIDE_NOUN = auto()  # "Corner".
-    EXTREME = auto()  # "Largest".
-    ORDINAL = auto()
-    PROPERTY = auto()  # A property of a number: "even".
-    COMPARE = auto()  # "Greater than".
-    COLOUR = auto()
-    FORM = auto()  # A shape that depth can measure: "cube".
-    CARD = auto()
-    WRITTEN = auto()  # Introduces printed text: "that says".
-    NUMERAL = auto()  # The word "number".
-    LETTER = auto()  # The word "letter". For "vowel", the value lists the letters allowed.
-    LETTER_STEP = auto()  # "Letter after".
-    TABLE = auto()
-    THING = auto()  # A noun that fits anything: "object", "one".
-    CATEGORY = auto()  # A noun that may follow a name and add nothing to it.
-    PERSON = auto()
-    NUMBER = auto()
-    PLUS = auto()
-    MINUS = auto()
-    TIMES = auto()
-    DIVIDE = auto()
-    POWER = auto()
-    RAISED = auto()  # A postfix operator: "squared".
-    FUNCTION = auto()  # A prefix operator: "half of".
-    COMBINE = auto()  # An operator before a list: "sum of".
-    RESULT = auto()  # "Result of".
-    OPEN = auto()  # Brackets.
-    CLOSE = auto()
-    COMMA = auto()
-    FULL_STOP = auto()
-    QUOTED = auto()
 
 
 @dataclass(frozen=True)
 class Token:
-    """A word, or a multi-word entry of the lexicon, with the lexicon's value for each of its tags.
+    """A word, or an entry of ``length`` words, with the lexicon's value for each of its tags.
 
     The values are strings. They are typed as `Any` because many go into a `TaskSpec`'s literal
-    fields.
+    fields. ``glue`` is what stood between the token and the one before it.
     """
 
     text: str
     tags: Mapping[Tag, Any] = field(default_factory=dict)
+    glue: str = " "
+    length: int = 1
 
     def has(self, *tags: Tag) -> bool:
-        return bool(self.tags) and not self.tags.keys().isdisjoint(tags)
+        return not self.tags.keys().isdisjoint(tags)
 
     @property
     def link(self) -> Any:
         """The spatial relation that the token names, or "" if it is no preposition."""
         return self.tags.get(Tag.LINK, "")
 
-
-@dataclass(frozen=True, eq=False)
-class Lexicon:
-    """The function words of one language. Names of objects are never listed.
-
-    Attributes:
-        language: Its two-letter code.
-        entries: The tags and values of each entry, keyed by the entry's folded words.
-        verb_may_end_clause: True for German.
-        past_by_accent: Past-tense verbs that differ from an imperative only by an accent.
-    """
-
-    language: str
-    entries: Mapping[tuple[str, ...], Mapping[Tag, Any]]
-    verb_may_end_clause: bool
-    past_by_accent: frozenset[str]
-
-    @functools.cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(word for key in self.entries for word in key)
+    @property
+    def key(self) -> str:
+        """The token as the lexicon spells it. A quoted word matches no entry."""
+        return "" if Tag.QUOTED in self.tags else fold(self.text).removesuffix("'")
 
 
-_LETTER = r"[^\W\d_²³]"
+_ALNUM = r"[^\W_²³]"
 _PIECE = re.compile(
     rf"""(?<!\w)(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)')(?!\w)
-    |(?P<number>[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?![0-9])|[0-9]+(?:\.[0-9]+)?)
-    |{_LETTER}+(?:'(?={_LETTER}|$))?
-    |(?P<joiner>(?<={_LETTER})-(?=\w)|(?<=\b(?:mr|dr|st|ms))\.|["'_])
-    |(?P<stop>(?!\.\.)[.!?;]+|\n)|(?P<comma>\.\.+|[,:\u2013\u2014]|(?<={_LETTER}\s)-(?=\s[^\W\d]{{3}}))
-    |\*\*|\S""",
+    |(?P<word>(?:(?:mr|dr|st|ms)\.|{_ALNUM}+(?:(?:[-']|(?<=\d)(?:[./](?=\d)|,(?=\d{{3}}\b))){_ALNUM}+)*))
+    |(?P<stop>(?!\.\.)[.!?;]+|\n)|(?P<colon>:(?![)(]))
+    |(?P<comma>\.\.+|[,\u2013\u2014]|--+|(?<=[^\W\d]\s)-(?=\s[^\W\d]{{2}}))
+    |(?P<ignored>[:;]-?[)(]|(?<!\d)"|['_])|[-=]>|\*\*|\S""",
     re.VERBOSE | re.IGNORECASE,
 )
+_PUNCTUATION_TAGS = {"stop": Tag.FULL_STOP, "colon": Tag.COLON, "comma": Tag.COMMA}
+_BRACKETS = {"(": {Tag.OPEN: "", Tag.COMMA: ""}, ")": {Tag.CLOSE: "", Tag.COMMA: ""}}
 _TO_ASCII_PUNCTUATION = str.maketrans(
-    "\u2018\u2019`\u00b4\u201c\u201d\u201e\u00ab\u00bb\u2212\u2026\u00bf\u00a1",
-    '\'\'\'\'"""""-,  ',
+    "\u2018\u2019`\u00b4\u201c\u201d\u201e\u00ab\u00bb\u2033\u2212\u2026\u00bf\u00a1",
+    '\'\'\'\'""""""-,  ',
 )
-_WITHOUT_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
-_LONGEST_ENTRY = 7  # In words.
-_MAX_DIGITS = 18
+_NUMBER = re.compile(r"[0-9]{1,18}(\.[0-9]{1,9})?|[1-9][0-9]{0,2}(,[0-9]{3}){1,5}")
+_ARITHMETIC = re.compile(r"(?:[0-9.]+|[-/x])", re.IGNORECASE)
+_MEASURE = re.compile(r"([0-9./]+)-?([a-z]+)", re.IGNORECASE)
+_COUNTED = re.compile(r"([0-9]+)(x)([a-z]\S+)", re.IGNORECASE)  # "2xM6".
+_SHORT_WORDS = (Tag.DET, Tag.LINK, Tag.VERB, Tag.AND, Tag.COLOUR, Tag.FORM, Tag.OF, Tag.PARTICLE)
 
 
 def join_tokens(tokens: Iterable[Token]) -> str:
     """The tokens as text again."""
-    return re.sub(r"' ", "'", " ".join(token.text for token in tokens))
+    return "".join(token.glue * bool(index) + token.text for index, token in enumerate(tokens))
 
 
-@functools.cache
-def load_lexicon(language: str) -> Lexicon:
-    text = Path(__file__).with_name(f"{language}.yaml").read_text(encoding="utf-8")
-    data = yaml.load(text, yaml.BaseLoader)  # Every scalar stays a string, even "no" and "on".
-    entries: dict[tuple[str, ...], dict[Tag, str]] = {}
-    for tag in Tag:
-        listed = data.get(tag.name, {})
-        for value, forms in ({"": listed} if isinstance(listed, str) else listed).items():
-            for form in forms.split(", "):
-                for ending in data["endings"] if "~" in form else [""]:
-                    word = form.replace("~", ending)
-                    for spelling in {word, word.translate(_WITHOUT_UMLAUTS)}:
-                        key = tuple(fold(piece.text) for piece in split_words(spelling))
-                        entries.setdefault(key, {})[tag] = value
-    past_forms = frozenset(data.get("only_accent_shows_past", "").split(", "))
-    return Lexicon(language, entries, "verb_may_end_clause" in data, past_forms)
-
-
-def split_words(text: str) -> list[Token]:
-    """Split text into words, numbers, punctuation and quoted words. No lexicon is needed yet."""
+def split_words(text: str, lexicon: Lexicon) -> list[Token]:
+    """Split text into words, numbers, codes, punctuation and quoted words."""
     text = unicodedata.normalize("NFC", text).translate(_TO_ASCII_PUNCTUATION).strip()
-    text = "".join(each for each in text if unicodedata.category(each) != "Cf")
-    pieces = []
+    text = _without_list_marks("".join(c for c in text if unicodedata.category(c) != "Cf"))
+    text = re.sub(r"(?<=\d),(?=\d\d?\s*[cm]?m\b)", ".", text)  # A decimal comma.
+    text = re.sub(r"(?i)\b(?:no|nr|num)\.\s*(?=\d)", "#", text)
+    words: list[Token] = []
     for match in _PIECE.finditer(text):
-        kind, piece = match.lastgroup, match.group()
+        kind, piece = match.lastgroup or "", match.group()
+        glue = " " if text[match.start() - 1] in " \t\n,\"'" or not words else ""
         if kind in ("double", "single"):
-            inner = split_words(match.group(kind))
-            if piece == text.rstrip(".!?") or any(each.has(Tag.NUMBER) for each in inner):
-                pieces += inner  # Ignore quotes around the whole instruction, or around numbers.
+            inner = split_words(match.group(kind), lexicon)
+            is_number = all(each.has(Tag.NUMBER) or not each.text.isalnum() for each in inner)
+            if piece == text.rstrip(".!?") or is_number:
+                words += inner
             else:
-                pieces += [replace(each, tags={Tag.QUOTED: ""}) for each in inner if not each.tags]
-        elif kind == "number":
-            digits = piece.replace(",", "")
-            pieces.append(Token(piece, {Tag.NUMBER: digits} if len(digits) <= _MAX_DIGITS else {}))
-        elif kind in ("stop", "comma"):
-            pieces.append(Token(piece, {Tag.FULL_STOP if kind == "stop" else Tag.COMMA: ""}))
-        elif kind is None:
-            pieces.append(Token(piece))
-    return pieces
+                quoted = (each for each in inner if not each.has(*PUNCTUATION))
+                words += [replace(each, tags={**each.tags, Tag.QUOTED: ""}) for each in quoted]
+        elif kind == "word":
+            after_article = bool(words) and Tag.DET in lexicon.tags_of(words[-1].text)
+            first, *rest = _split_word(piece, lexicon, after_article)
+            words += [replace(first, glue=glue), *rest]
+        elif kind in _PUNCTUATION_TAGS:
+            words.append(Token(piece, {_PUNCTUATION_TAGS[kind]: ""}, glue))
+        elif piece == "'" and words and not glue and words[-1].key.endswith("s"):
+            words.append(Token(piece, {Tag.OWNS: ""}, ""))
+        elif kind != "ignored":
+            words.append(Token(piece, _BRACKETS.get(piece, {}), glue))
+    return words
 
 
-def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, Mapping[Tag, Any]]]:
-    """The start, end and tags of each longest lexicon match. Quoted words match no entry."""
-    keys = ["" if word.has(Tag.QUOTED) else fold(word.text) for word in words]
+def _without_list_marks(text: str) -> str:
+    """Turn the numbers and bullets of a list into punctuation."""
+    if re.match(r"(?i)(step )?1[.):]\s", text):
+        for number in range(1, 10):
+            text = re.sub(rf"(?i)(^|\s)(step )?{number}[.):]\s+(?=\w)", ". ", text, count=1)
+    return re.sub(r"(^|\s*\n\s*)[-*•>]\s+", ", ", text)
+
+
+def _split_word(word: str, lexicon: Lexicon, after_article: bool = False) -> list[Token]:
+    """The tokens of a run of letters and digits, which may hold hyphens and apostrophes."""
+    key = fold(word)
+
+    def split(parts: Sequence[str], glue: str) -> list[Token]:
+        pieces = [_split_word(part, lexicon) for part in parts]
+        return [t for first, *rest in pieces for t in (replace(first, glue=glue), *rest)]
+
+    if _NUMBER.fullmatch(word):
+        return [Token(word, {Tag.NUMBER: word.replace(",", "")})]
+    if key in lexicon.respellings:
+        return [Token(each) for each in lexicon.respellings[key].split()]
+    if key in lexicon.words:
+        return [Token(word)]
+    if any(each.isdigit() for each in word):
+        if "".join(parts := _ARITHMETIC.findall(word)) == word and len(parts) > 1:
+            return split(parts, "")
+        measure = _MEASURE.fullmatch(word)
+        if measure and not {Tag.UNIT, Tag.ANGLE}.isdisjoint(lexicon.tags_of(measure[2])):
+            return split(measure.groups(), "")
+        if counted := _COUNTED.fullmatch(word):
+            return split(counted.groups(), " ")
+        if tuple(key.split("-")) not in lexicon.entries:
+            return [Token(word, {Tag.CODE: ""})]
+    before, apostrophe, after = word.partition("'")
+    if apostrophe and fold(before) in lexicon.elisions:
+        return [Token(f"{before}'"), *split([after], "")]
+    if key.endswith("'s"):
+        return [*_split_word(word[:-2], lexicon), Token(word[-2:], {Tag.OWNS: ""}, "")]
+    if len(parts := word.split("-")) > 1:
+        is_name = after_article and Tag.VERB in lexicon.tags_of(parts[0])  # "The drop-off bin".
+        all_known = all(fold(each) in lexicon.words or each.isdigit() for each in parts)
+        if (all_known and not is_name) or Tag.MARKED in lexicon.tags_of(parts[-1]):
+            return split(parts, "-")
+    for ending, pronoun in lexicon.clitics.items():
+        if key.endswith(ending) and Tag.VERB in lexicon.tags_of(key.removesuffix(ending)):
+            return [Token(word[: -len(ending)]), Token(pronoun)]
+    return [Token(word)]
+
+
+def entries_at(words: Sequence[Token], start: int, lexicon: Lexicon) -> list[Token]:
+    """A token for each entry that starts at a word, the longest first. The last is the word."""
+    word, found = words[start], []
+    key: tuple[str, ...] = (word.key,)
+    tags = {**word.tags, **lexicon.entries.get(key, {})}
+    is_past = word.text.lower() in lexicon.past_by_accent
+    found.append(Token(word.text, {Tag.STRAY: ""} if is_past else tags, word.glue))
+    for end in range(start + 1, len(words)):
+        if (key := (*key, words[end].key)) not in lexicon.prefixes:
+            break
+        if key in lexicon.entries:
+            text = join_tokens(words[start : end + 1])
+            found.append(Token(text, lexicon.entries[key], word.glue, len(key)))
+    return found[::-1]
+
+
+def longest_entries(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, Token]]:
+    """The words as a sequence of the longest entries, each with the index of its first word."""
     start = 0
     while start < len(words):
-        ends = range(min(start + _LONGEST_ENTRY, len(words)), start, -1)
-        end = next((end for end in ends if tuple(keys[start:end]) in lexicon.entries), start + 1)
-        own_tags = words[start].tags if end == start + 1 else {}
-        tags = {**own_tags, **lexicon.entries.get(tuple(keys[start:end]), {})}
-        is_past = words[start].text.lower() in lexicon.past_by_accent
-        yield start, end, {Tag.REPORT: ""} if is_past else tags
-        start = end
-
-
-def tag_words(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
-    """Merge multi-word entries into single tokens, and give each token its tags."""
-    return [
-        Token(join_tokens(words[start:end]), tags) for start, end, tags in spans(words, lexicon)
-    ]
+        token = entries_at(words, start, lexicon)[0]
+        yield start, token
+        start += token.length
 
 
 def tokens_of(text: str, language: str = "en") -> list[Token]:
     """Split and tag a text in one step."""
-    return tag_words(split_words(text), load_lexicon(language))
+    lexicon = load_lexicon(language)
+    return [token for _, token in longest_entries(split_words(text, lexicon), lexicon)]
+
+
+def without_fillers(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    """The words without courtesies, hesitations, viewpoints and words that were said twice."""
+    kept: list[Token] = []
+    words = _without_repeats(words, lexicon)
+    for start, token in longest_entries(words, lexicon):
+        before = lexicon.tags_of(kept[-1].text) if kept else {}
+        after_article = before.get(Tag.DET) == "" and Tag.IT not in before
+        is_operator = (
+            token.has(Tag.TIMES) and bool(kept) and Tag.NUMBER in {*before, *kept[-1].tags}
+        )
+        is_name = after_article or before.get(Tag.WRITTEN) is not None
+        is_courtesy = token.has(Tag.COURTESY, Tag.VIEW) and not (is_name or is_operator)
+        if not (is_courtesy or token.has(Tag.HESITATION) or (token.text == "," and after_article)):
+            kept += words[start : start + token.length]
+    return _without_repeats(kept, lexicon)
+
+
+def _without_repeats(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    kept: list[Token] = []
+    for word in words:
+        kept.append(word)
+        if len(word.key) > 1 and not lexicon.tags_of(word.key).keys().isdisjoint(_SHORT_WORDS):
+            keys = [each.key for each in kept[-4:]]
+            if keys[-2:-1] == keys[-1:]:
+                kept.pop()
+            elif len(keys) == 4 and keys[:2] == keys[2:]:
+                del kept[-2:]
+    return kept

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
-from edge_vla_reasoning.interpreters.grammar.tokens import Lexicon, Tag, Token
+from edge_vla_reasoning.interpreters.grammar.lexicon import Lexicon
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
+from edge_vla_reasoning.interpreters.grammar.tokens import Token
 from edge_vla_reasoning.spelling import fold, one_typo_away
 from edge_vla_reasoning.wordlists import REAL_WORDS
 
@@ -14,19 +15,30 @@ _MAX_PAIRED = 6  # Corrections that are also tried in pairs.
 _OPERATOR_TAGS = (Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE)
 # Words that are safe to restore when their letters are swapped.
 _TRANSPOSABLE_TAGS = (
-    *(Tag.DET, Tag.LINK, Tag.NOT, Tag.NEVER, Tag.SIDE, Tag.EXTREME, Tag.NUMERAL, Tag.COLOUR),
+    *(
+        Tag.DET,
+        Tag.LINK,
+        Tag.NOT,
+        Tag.NEVER,
+        Tag.DONT,
+        Tag.SIDE,
+        Tag.EXTREME,
+        Tag.NUMERAL,
+        Tag.COLOUR,
+    ),
     *(Tag.FORM, Tag.CARD, Tag.LETTER, Tag.THEN, Tag.AND, Tag.NUMBER, *_OPERATOR_TAGS),
 )
 _NOUNS_AFTER_ARTICLE = ("form", "tow")  # Real words after an article. Otherwise "from" and "two".
 # Pairs of words that are split when the space between them is missing.
-_RUN_TOGETHER = ((Tag.COLOUR, Tag.FORM), (Tag.LINK, Tag.DET), (Tag.MOVE, Tag.DET))
+_RUN_TOGETHER = ((Tag.COLOUR, Tag.FORM), (Tag.LINK, Tag.DET), (Tag.VERB, Tag.DET))
 
 
 @functools.cache
 def _words_tagged(lexicon: Lexicon, *tags: Tag, longest: int = 2) -> frozenset[str]:
     """The words of the entries that have one of the tags, and at most ``longest`` words."""
     keys = (key for key, entry in lexicon.entries.items() if any(tag in entry for tag in tags))
-    return frozenset(word for key in keys if len(key) <= longest for word in key if word.isalpha())
+    words = ((word, len(key)) for key in keys if len(key) <= longest for word in key)
+    return frozenset(word for word, n in words if word.isalpha() and (n == 1 or len(word) > 2))
 
 
 def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
@@ -35,6 +47,15 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
     words = list(words)
     for index, word in enumerate(words):
         typed = fold(word.text)
+        before = lexicon.tags_of(corrected[-1].text) if corrected else {}
+        is_article = lexicon.tags_of(word.key).get(Tag.TYPO_FOR) == "the" and index + 1 < len(words)
+        if (
+            is_article
+            and not {Tag.VERB, Tag.LINK, Tag.PARTICLE}.isdisjoint(before)
+            and word.text.islower()
+        ):
+            corrected.append(Token("the"))
+            continue
         if word.tags or typed in lexicon.words or typed in REAL_WORDS:
             corrected.append(word)
             continue
@@ -62,7 +83,7 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
 
 
 def _short_function_words(lexicon: Lexicon) -> frozenset[str]:
-    return _words_tagged(lexicon, *VERBS, Tag.LINK, Tag.DET, Tag.PARTICLE, Tag.IT, longest=1)
+    return _words_tagged(lexicon, Tag.VERB, Tag.LINK, Tag.DET, Tag.PARTICLE, Tag.IT, longest=1)
 
 
 def _with_space_moved(typed: str, following: Sequence[Token], lexicon: Lexicon) -> list[str]:
@@ -100,7 +121,7 @@ def _certain_repair(typed: str, neighbours: set[str], lexicon: Lexicon) -> list[
     for first, second in _RUN_TOGETHER:
         for cut in range(2, len(typed) - 2):
             halves = [typed[:cut], typed[cut:]]
-            tags = [lexicon.entries.get((half,), {}) for half in halves]
+            tags = [lexicon.tags_of(half) for half in halves]
             if first in tags[0] and second in tags[1]:
                 return halves
     return []
@@ -108,21 +129,21 @@ def _certain_repair(typed: str, neighbours: set[str], lexicon: Lexicon) -> list[
 
 def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Token]]:
     """Variants with one or two uncertain corrections, for a sentence that does not parse."""
-    known = _words_tagged(lexicon, *VERBS, Tag.GOES, Tag.LINK, Tag.COURTESY, Tag.NUMBER)
+    known = _words_tagged(lexicon, Tag.VERB, Tag.GOES, Tag.LINK, Tag.COURTESY, Tag.NUMBER)
     known |= _words_tagged(lexicon, Tag.DET, *_OPERATOR_TAGS)
     guesses = []
     for index, word in enumerate(words):
         typed = fold(word.text)
         if word.has(Tag.QUOTED):
             continue
-        repairs = [lexicon.entries.get((typed,), {}).get(Tag.TYPO_FOR, "")]
+        repairs = [lexicon.tags_of(typed).get(Tag.TYPO_FOR, "")]
         if not word.tags and typed not in lexicon.words and typed not in REAL_WORDS:
             repairs = [each for each in one_typo_away(typed, known) if _is_likely_typo(typed, each)]
             following = fold(words[index + 1].text) if index + 1 < len(words) else ""
-            if following in _words_tagged(lexicon, *VERBS):
-                repairs += one_typo_away(typed, _words_tagged(lexicon, Tag.NEVER))
+            if following in _words_tagged(lexicon, Tag.VERB):
+                repairs += one_typo_away(typed, _words_tagged(lexicon, Tag.NEVER, Tag.DONT))
             if len(typed) == 2 and index == 0:
-                verbs = sorted(_words_tagged(lexicon, Tag.MOVE, longest=1))
+                verbs = sorted(_words_tagged(lexicon, Tag.VERB, longest=1))
                 repairs += [each for each in verbs if typed in (each[:-1], each[::2])]
         guesses += [(index, each) for each in repairs if each]
     pairs = [pair for pair in combinations(guesses[:_MAX_PAIRED], 2) if pair[0][0] != pair[1][0]]

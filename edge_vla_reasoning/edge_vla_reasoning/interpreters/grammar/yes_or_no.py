@@ -1,6 +1,7 @@
 """Reads the reply to a yes-or-no question, in any of the grammar's languages."""
 
-from edge_vla_reasoning.interpreters.grammar.tokens import LANGUAGES, Tag, load_lexicon
+from edge_vla_reasoning.interpreters.grammar.lexicon import LANGUAGES, load_lexicon
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.spelling import words_of
 
 _YES = """yes, y, yeah, yep, yup, ok, okay, sure, fine, alright, all right, right, correct, exactly,

@@ -1,0 +1,300 @@
+"""Parses words that say where: a preposition with its landmark, a part of the table, or a way."""
+
+from dataclasses import replace
+from typing import Any
+
+from edge_vla_common.types.description import Description, Ranking, Viewpoint
+from edge_vla_reasoning.interpreters.grammar.arithmetic import number
+from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
+from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase, noun, viewer
+from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun, Zone
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
+from edge_vla_reasoning.interpreters.grammar.tokens import Token
+from edge_vla_reasoning.interpreters.grammar.words import continues_name, distance, starts_noun
+
+OPPOSITE = {"left": "right", "right": "left", "front": "back", "back": "front"}
+OPPOSITE |= {"top": "bottom", "bottom": "top"}
+BESIDE = {"left": "left_of", "right": "right_of", "front": "in_front_of", "back": "behind"}
+_ZONE_LINKS = ("", "to", "at", "towards", "on", "in", "from", "near", "closer", "along")
+_CONTACT = ("touching", "against")
+_VIEWER_SIDES = dict.fromkeys(("near", "in_front_of", "closer", "towards"), "front")
+_VIEWER_SIDES |= {"apart_from": "back", "farther": "back"}
+_SUPPORTS = ("furniture", "flat", "vessel")
+_IT = Noun(Description(text="it", pronoun="it"))
+
+
+def location(c: Cursor) -> Modifier | None:
+    there = c.attempt(_there) if c.longest().has(Tag.THERE) and c.longest().length > 1 else None
+    return there or c.attempt(_superlative) or c.attempt(_preposition) or c.attempt(_there)
+
+
+def measure(c: Cursor) -> Modifier | None:
+    """How far: "by 5 cm", or with no amount "a little"."""
+    c.take_value(Tag.PAIR, "by")
+    c.skip(Tag.HEDGE)
+    if slight := c.take_longest(Tag.SLIGHT):
+        return Modifier("measure", amount=0.0 if slight.tags[Tag.SLIGHT] == "none" else None)
+    length_m = distance(c)
+    return None if length_m is None else Modifier("measure", amount=float(length_m))
+
+
+def turn(c: Cursor) -> Modifier | None:
+    """An angle or a sense of rotation. The value is the sign, or "" if none was said."""
+    if c.peek(Tag.PARTICIPLE, Tag.GERUND) and "turn" in c.longest().tags.values():
+        c.advance(c.longest())
+        c.take(Tag.IT)
+    c.take_value(Tag.PAIR, "by")
+    c.skip(Tag.HEDGE)
+    sign, degrees = c.take(Tag.SPIN), None
+    if whole := c.take(Tag.TURN):
+        degrees = float(whole.tags[Tag.TURN])
+    elif (value := c.attempt(_signed_angle)) is not None:
+        degrees = value
+    sign = sign or c.take(Tag.SPIN)
+    if sign is None and degrees is None:
+        return None
+    return Modifier("turn", value=sign.tags[Tag.SPIN] if sign else "", amount=degrees)
+
+
+def _signed_angle(c: Cursor) -> float | None:
+    sign = -1 if c.take(Tag.MINUS) else 1
+    value, unit = number(c), c.take(Tag.ANGLE)
+    return sign * float(value) * float(unit.tags[Tag.ANGLE]) if value is not None and unit else None
+
+
+def _there(c: Cursor) -> Modifier | None:
+    """A preposition whose landmark is implied: "on top", "inside", "there"."""
+    token = c.take(Tag.THERE)
+    if token is None or c.peek(Tag.OF, Tag.SIDE, Tag.SIDE_NOUN) or continues_name(c):
+        return None
+    if (token.link and starts_noun(c)) or (token.length == 1 and c.peek(Tag.COPULA)):
+        return None
+    pronoun: Any = "there" if token.tags[Tag.THERE] == "to" else "it"
+    landmark = Noun(Description(text="there", pronoun=pronoun))
+    return Modifier("relation", value=token.tags[Tag.THERE], nouns=(landmark,), place_words="there")
+
+
+def _preposition(c: Cursor) -> Modifier | None:
+    start = c.at
+    is_locator = c.lexicon.adjectives_follow and c.take(Tag.OF) is not None  # "El de arriba".
+    is_utmost = c.take(Tag.UTMOST) is not None
+    if way := c.take_longest(Tag.DIRECTION):
+        sides = Zone((way.tags[Tag.DIRECTION],), is_utmost=is_utmost)
+        return Modifier("direction", zone=sides, place_words=way.text, viewpoint=c.viewpoint)
+    link = c.take(Tag.LINK) or Token("")
+    if link.link in (*_ZONE_LINKS, *_CONTACT) and (found := c.attempt(_zone_phrase, link)):
+        zone = found.zone and replace(found.zone, is_utmost=found.zone.is_utmost or is_utmost)
+        return replace(found, zone=zone, is_bound=is_locator and found.kind == "zone")
+    c.take_value(Tag.EVERY, "both") if c.peek(Tag.DET, ahead=1) else None
+    begin = c.at
+    if is_locator and not link.link and c.peek(Tag.DET):  # "La pelota de la caja".
+        link, is_locator = Token("", {Tag.LINK: "from"}), False
+    person = viewer(c) if link.link in _VIEWER_SIDES else None
+    if not link.link or is_locator or not (landmark := person or noun(c)):
+        return None
+    if c.word().has(Tag.OWNS):  # "To the cup's left".
+        c.at += 1
+        owned = _zone(c)
+        return owned and _of_landmark(c, link, owned[0], owned[1], landmark, c.since(begin))
+    modifier = Modifier(
+        "surface" if landmark.kind == "surface" else "relation",
+        value=link.link,
+        nouns=(landmark,),
+        place_words=c.since(begin),
+        viewpoint=c.viewpoint,
+        is_motion=link.has(Tag.MOTION),
+        is_exit=link.has(Tag.EXIT),
+    )
+    if landmark.kind == "viewer":
+        return _from_viewer(replace(modifier, place_words=c.since(start)), landmark.viewpoint)
+    if landmark.kind == "surface" and link.link not in ("on", "in", "to", "at", "from", "above"):
+        return replace(modifier, kind="relation")
+    return modifier
+
+
+def _from_viewer(modifier: Modifier, viewpoint: Viewpoint) -> Modifier | None:
+    """A relation to "me" or "you" is a side of the table, or a way to move."""
+    if modifier.value not in _VIEWER_SIDES:
+        return modifier if modifier.value in ("to", "from") else None
+    is_way = modifier.value in ("closer", "towards", "apart_from", "farther")
+    zone = Zone((_VIEWER_SIDES[modifier.value],), is_absolute=not is_way)
+    return replace(modifier, kind="direction" if is_way else "zone", zone=zone, viewpoint=viewpoint)
+
+
+def _zone_phrase(c: Cursor, link: Token) -> Modifier | None:
+    """A part of the table, or a part or a side of a landmark."""
+    start, article = c.at, c.peek(Tag.DET)
+    is_particle = c.longest().has(Tag.PARTICLE) and not c.peek(Tag.SIDE, Tag.OF, ahead=1)
+    if not (found := _zone(c)) or (not link.link and is_particle):
+        return None
+    zone, viewpoint = found
+    if (
+        outer := c.attempt(_outer_zone, link)
+    ) and outer.zone:  # "The edge of the left side of ...".
+        whole = replace(
+            outer.zone,
+            sides=(*zone.sides, *outer.zone.sides),
+            part="corner"
+            if "corner" in (zone.part, outer.zone.part)
+            else zone.part or outer.zone.part,
+        )
+        return replace(outer, zone=whole, place_words=c.since(start))
+    owner = _IT if article and article.tags[Tag.DET] == "its" else c.attempt(_owner, zone)
+    if not link.link and not (owner or (zone.sides and not article)):
+        return None
+    return _of_landmark(c, link, zone, viewpoint, owner, c.since(start))
+
+
+def _outer_zone(c: Cursor, link: Token) -> Modifier | None:
+    found = _zone_phrase(c, link) if c.take(Tag.OF) else None
+    return found if found and found.zone else None
+
+
+def _zone(c: Cursor) -> tuple[Zone, Viewpoint] | None:
+    article = c.take(Tag.DET)
+    if c.peek(Tag.FUNCTION) and c.peek(Tag.NUMBER, Tag.COMBINE, ahead=2 + c.word(2).has(Tag.DET)):
+        return None  # "Half of ten".
+    kind = article.tags[Tag.DET] if article else ""
+    sides: list[str] = []
+    part, is_utmost, is_other = "", False, kind == "another"
+    is_absolute = kind in ("robot", "picture")
+    while True:
+        if side := c.take(Tag.SIDE):
+            sides += side.tags[Tag.SIDE].split()
+            is_utmost = is_utmost or side.has(Tag.UTMOST)
+        elif c.peek(Tag.SIDE_NOUN, Tag.SIDE, ahead=1) and (depth := c.take(Tag.DEPTH)):
+            sides += (
+                []
+                if c.word().tags.get(Tag.SIDE) in ("front", "bottom")
+                else [depth.tags[Tag.DEPTH]]
+            )
+        elif not part and (named := c.take(Tag.SIDE_NOUN)):
+            part = named.tags[Tag.SIDE_NOUN]
+        elif c.peek(Tag.SIDE_NOUN, ahead=1) and c.take(Tag.TABLE):
+            is_absolute = True
+        elif c.peek(Tag.SIDE_NOUN, ahead=1) and c.take(Tag.REST):
+            is_other = True
+        elif not (c.peek(Tag.SIDE, ahead=1) and c.take(Tag.HEDGE, Tag.UTMOST)):
+            break
+    if not (sides or part) or continues_name(c):
+        return None
+    if is_absolute and part == "side" and not sides:  # "Your side".
+        sides = ["front"]
+    part = "other_side" if is_other and not sides else part
+    viewpoint: Any = kind if kind in ("robot", "picture") else c.viewpoint
+    return Zone(tuple(dict.fromkeys(sides)), part, is_absolute, is_utmost), viewpoint
+
+
+def _owner(c: Cursor, zone: Zone) -> Noun | None:
+    """What a zone is a part or a side of. "From" starts it only after a bare side."""
+    word = c.take(Tag.SIDE_OF)
+    if word is None or (word.link == "from" and zone.part not in ("", "side")):
+        return None
+    if word.link == "from" and c.peek(Tag.SIDE, ahead=int(c.word().has(Tag.DET))):
+        return None
+    return viewer(c) or noun(c)
+
+
+def _of_landmark(
+    c: Cursor, link: Token, zone: Zone, viewpoint: Viewpoint, owner: Noun | None, words: str
+) -> Modifier | None:
+    """The modifier for a zone. It is a side of its owner, or a part of it if things lie on that."""
+    modifier = Modifier("zone", value=link.link, zone=zone, place_words=words, viewpoint=viewpoint)
+    if owner is None:
+        return modifier
+    if owner.kind == "surface" and zone == Zone(("top",)) and link.link == "on":
+        return replace(modifier, kind="surface", zone=None, nouns=(owner,))
+    if owner.kind in ("surface", "viewer") or owner.thing.text.lower() in (
+        "image",
+        "picture",
+        "scene",
+    ):
+        viewpoint = owner.viewpoint if owner.kind == "viewer" else viewpoint
+        return replace(modifier, zone=replace(zone, is_absolute=True), viewpoint=viewpoint)
+    thing, is_side = owner.thing, zone.part in ("", "side")
+    relation = replace(
+        modifier, kind="relation", nouns=(owner,), zone=None, is_exit=link.has(Tag.EXIT)
+    )
+    if link.link in _CONTACT and len(zone.sides) == 1 and zone.sides != ("middle",):
+        zone, is_side, link = Zone(zone.sides, "side"), True, Token("", {Tag.LINK: "to"})
+    is_set = thing.several or thing.pronoun == "them" or owner.kind == "group"
+    is_layer = zone.sides == ("bottom",) or (zone.sides == ("top",) and link.link != "on")
+    if thing.is_stack and is_layer and link.link != "to":
+        return replace(modifier, is_bound=True)
+    if zone.sides == ("middle",) and (is_set or (c.peek(Tag.AND) and c.peek(Tag.DET, ahead=1))):
+        return replace(relation, value="between")
+    if link.link == "from":
+        return replace(relation, value="from", zone=None if zone.sides == ("top",) else zone)
+    if is_side and zone.sides == ("top",) and not zone.part:
+        return replace(relation, value="on")
+    side = (
+        {"top": "back", "bottom": "front"}.get(zone.sides[0], zone.sides[0]) if zone.sides else ""
+    )
+    is_within = link.link == "in" or (link.link != "to" and owner.kind != "vessel")
+    is_within = is_within and owner.kind in _SUPPORTS and (bool(zone.part) or side == "back")
+    if is_side and len(zone.sides) == 1 and side in BESIDE and not is_within:
+        if zone.sides == ("bottom",) and owner.kind == "vessel":
+            return replace(relation, value="in")
+        return replace(relation, value=BESIDE[side])
+    if zone.part == "side" and not zone.sides and not is_within:
+        return replace(relation, value="near")
+    if link.link in ("near", "closer", "towards") or zone.part == "other_side":
+        return None
+    is_in = owner.kind == "vessel" and link.link != "on"
+    return replace(relation, value="in" if is_in else "on", zone=zone)
+
+
+def _superlative(c: Cursor) -> Modifier | None:
+    """A rank by distance: "second closest to you", "third from the left", "first on the right"."""
+    c.take_value(Tag.DET, "")
+    ordinal = c.take(Tag.ORDINAL)
+    place = int(ordinal.tags[Tag.ORDINAL]) if ordinal else 1
+    if token := c.take(Tag.NEAREST):
+        c.take_value(Tag.THING, "one")
+        return nearest(c, token.tags[Tag.NEAREST], max(place, 1))
+    if not ordinal:
+        return None
+    c.take_value(Tag.THING, "one")
+    c.take(Tag.PARTICLE)
+    is_counted = c.link() in ("from", "apart_from") or (abs(place) == 1 and c.peek(Tag.LINK))
+    found = nearest(c, "nearest", max(place, 1)) if is_counted else None
+    return found if found and found.kind == "trait" else None
+
+
+def nearest(c: Cursor, relation: str, place: int) -> Modifier | None:
+    """What follows "closest" or "farthest". A rank among the matches becomes a trait."""
+    c.take_value(Tag.PARTICLE, "away") if not c.peek(Tag.LINK) else None
+    link = c.take(Tag.LINK) or c.take(Tag.OF) or Token("")
+    is_from = link.link in ("from", "apart_from") or link.has(Tag.OF)
+
+    def ranked(*orders: Any, viewpoint: Viewpoint = "picture") -> Modifier:
+        rankings = tuple(Ranking(order, place, viewpoint) for order in orders)
+        return Modifier("trait", nouns=(Noun(Description(text="", rankings=rankings)),))
+
+    if found := c.attempt(_zone_phrase, Token("", {Tag.LINK: "to"})):
+        if found.kind != "zone" or found.zone is None:
+            return None
+        sides = found.zone.sides
+        if relation == "farthest" and is_from:
+            sides = tuple(OPPOSITE.get(each, "") for each in sides)
+        if sides and all(each in OPPOSITE for each in sides):
+            return ranked(*sides, viewpoint=found.viewpoint)
+        return replace(found, is_bound=True) if relation == "nearest" and place == 1 else None
+    if way := c.take(Tag.DIRECTION, Tag.PARTICLE):
+        side = way.tags.get(Tag.DIRECTION) or {"up": "top", "down": "bottom"}.get(way.key)
+        return ranked(side, viewpoint=c.viewpoint) if side in OPPOSITE else None
+    c.take_value(Tag.EVERY, "both") if c.peek(Tag.DET, ahead=1) else None
+    landmark = (
+        None if not link.text and not c.peek(Tag.DET, Tag.VIEWER, Tag.IT) else viewer(c) or noun(c)
+    )
+    if landmark is None and (link.text or not (ends_phrase(c) or c.peek(Tag.LINK))):
+        return None
+    if landmark is None or (landmark.kind, landmark.viewpoint) == ("viewer", "robot"):
+        return ranked("inner" if relation == "nearest" else "outer")
+    if landmark.kind == "viewer":
+        return ranked("front" if relation == "nearest" else "back")
+    return (
+        Modifier("relation", value=relation, nouns=(landmark,))
+        if place == 1
+        else Modifier("unchecked")
+    )

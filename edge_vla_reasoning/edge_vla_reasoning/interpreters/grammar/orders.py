@@ -1,0 +1,328 @@
+"""Gives each verb its meaning, as the commands of one clause. Pronouns are left as they are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from edge_vla_common.types.description import Anchor, Description
+from edge_vla_common.types.plan import Task
+from edge_vla_common.types.task import Command, Prohibition, Reading
+from edge_vla_reasoning.interpreters.grammar import arrangements
+from edge_vla_reasoning.interpreters.grammar.attachment import attach, with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
+from edge_vla_reasoning.interpreters.grammar.placements import placements
+from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
+from edge_vla_reasoning.refusals import ABILITIES, not_understood, unreadable, unsupported
+
+EVERYTHING = Noun(Description(text="everything", several=True))
+_BIN = Description(text="bin", article="the", name="bin", form="container", only_form=True)
+_LID = Description(text="lid", article="the", name="lid")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """The commands of a clause, and the prohibitions among its words."""
+
+    commands: Sequence[Command]
+    prohibitions: Sequence[Prohibition] = ()
+
+
+def meaning_of(clause: Clause) -> Meaning:
+    parts, action = _with_whole_heads(clause.parts), clause.action
+    if arranged := arrangements.read(action, parts):
+        return Meaning(arranged)
+    parts = [_without(each, "manner") for each in parts]
+    if action.startswith("to "):  # The verb names the place: "reject it".
+        name = action.removeprefix("to ")
+        return _to_default(parts, _BIN if name == "bin" else Description(text=name, name=name))
+    meaning = _MEANINGS.get(action, _move)(parts, action)
+    options = {"unless_there": action == "leave", "is_terse": clause.is_terse}
+    commands = [replace(each, **options) for each in meaning.commands]  # type: ignore[arg-type]
+    return replace(
+        meaning, commands=list(map(_topping_up, commands)) if clause.tops_up else commands
+    )
+
+
+def particles(parts: Sequence[Chain]) -> set[str]:
+    return {each.value for part in parts for each in part.modifiers if each.kind == "particle"}
+
+
+def _with_whole_heads(parts: Sequence[Chain]) -> list[Chain]:
+    """Complete the heads of a list: "the red and the blue cube", "two cubes here and one there"."""
+    things = [each.head.thing for each in parts]
+    for index, thing in enumerate(things):
+        is_one = lacks_noun(thing) and thing.text.lower() == "one"
+        is_number = index and things[0].any_will_do and thing.number and thing.text.isalnum()
+        if (is_one or is_number) and not thing.article:
+            count = int(thing.number or 1)
+            things[index] = Description(
+                text=thing.text, count=count, several=count > 1, any_will_do=True, noun_omitted=True
+            )
+    return [
+        part if part.head is IMPLIED else replace(part, head=replace(part.head, thing=thing))
+        for part, thing in zip(parts, with_shared_nouns(things), strict=True)
+    ]
+
+
+def _without(part: Chain, kind: str) -> Chain:
+    return replace(part, modifiers=tuple(each for each in part.modifiers if each.kind != kind))
+
+
+def _things(parts: Sequence[Chain]) -> list[Description]:
+    """The things of a clause with no destination. A source at the end is that of all."""
+    things = [attach(each.head, _without(each, "particle").modifiers) for each in parts]
+    sources = tuple(each for each in things[-1].anchors if each.relation == "from")
+    return [replace(each, anchors=each.anchors or sources) for each in things]
+
+
+def _commands(task: Task, things: Sequence[Description], **place: object) -> Meaning:
+    return Meaning([Command(task, (Reading(each, **place),)) for each in things])  # type: ignore[arg-type]
+
+
+def _has_motion(parts: Sequence[Chain]) -> bool:
+    return any(each.is_motion for part in parts for each in part.modifiers)
+
+
+def _has_exit(parts: Sequence[Chain]) -> bool:
+    """Whether the things are taken out of or off something other than the table."""
+    exits = [each for part in parts for each in part.modifiers if each.is_exit]
+    return any(each.kind == "relation" for each in exits) or bool(particles(parts) & {"out", "off"})
+
+
+def _move(parts: Sequence[Chain], action: str) -> Meaning:
+    """Each thing goes to its own destination, or to the next one: "A and B in the bin"."""
+    said = particles(parts)
+    if "aside" in said and not _has_motion(parts):
+        return _commands(Task.PLACE, _things(parts), relation="away")
+    is_placed = any(each.is_place and each.kind != "surface" for each in parts[-1].modifiers)
+    if (
+        _has_exit(parts)
+        and not _has_motion(parts)
+        and (action == "move" or not parts[-1].has_place)
+    ) and (not is_placed or parts[-1].modifiers[-1].value in ("on", "from")):
+        return _commands(Task.PLACE, _things(parts), relation="aside")
+    if not parts[-1].has_place and len(parts) == 1:
+        if "away" in said:
+            return (
+                _to_default(parts, _BIN)
+                if action != "move"
+                else _commands(Task.PLACE, _things(parts), relation="away")
+            )
+        if action == "drop" or ("down" in said and action != "move"):
+            return _commands(Task.PLACE, _things(parts), relation="table")
+    commands: list[Command] = []
+    banned: list[Prohibition] = []
+    for part in reversed(parts):
+        shares = bool(commands) and not any(
+            each.is_place and not _only_locates(each) for each in part.modifiers
+        )
+        if shares:
+            (thing,) = _things([part])
+            later = commands[0].readings[0]
+            sources = tuple(each for each in later.object.anchors if each.relation == "from")
+            thing = replace(thing, anchors=thing.anchors or sources)
+            banned += [
+                replace(each, things=thing) for each in banned if each.things == later.object
+            ]
+            readings: tuple[Reading, ...] = (replace(later, object=thing),)
+        else:
+            found = placements(part, action)
+            readings = tuple(
+                each.reading for each in found if each.prohibitions == found[0].prohibitions
+            )
+            banned += found[0].prohibitions
+        commands.insert(0, Command(Task.PLACE, readings))
+    return Meaning(commands, banned)
+
+
+def _only_locates(modifier: Modifier) -> bool:
+    """In "the cube on the left and the ball in the bin", the left is where the cube lies."""
+    is_bare = modifier.zone is not None and not (modifier.zone.part or modifier.zone.is_absolute)
+    return modifier.kind == "zone" and is_bare and modifier.value == "on"
+
+
+def _to_default(parts: Sequence[Chain], target: Description) -> Meaning:
+    """A move to the stated destination, or else to the one that the verb implies."""
+    if any(
+        (each.is_place and each.value in ("in", "to") and each.kind == "relation") or each.is_motion
+        for each in parts[-1].modifiers
+    ):
+        return _move(parts, "put")
+    return _commands(
+        Task.PLACE, _things(parts), relation="in" if target.form else "to", target=target
+    )
+
+
+def _pick(parts: Sequence[Chain], action: str) -> Meaning:
+    """A verb of taking moves the thing if it has a destination, or takes it out or off."""
+    is_onto = any(
+        each.is_place
+        and each.kind == "relation"
+        and each.value in ("on", "in")
+        and each.nouns[0].kind != "furniture"
+        and not each.words.split()[0].endswith(("ing", "ed"))
+        for each in parts[-1].modifiers[:1]
+    )
+    if _has_motion(parts) or (action in ("get", "gather") and is_onto):
+        return _move(parts, "put")
+    if particles(parts) & {"away", "aside"} or (action in ("take", "get") and _has_exit(parts)):
+        return _remove(parts, action)
+    if action == "take" and _leaves_table(parts) and parts[0].head.thing.several:
+        return _remove(parts, action)
+    if particles(parts) - {"up", "out", "off", "back"}:
+        raise unreadable(" ".join(particles(parts)))
+    return _commands(Task.PICK, _things(parts))
+
+
+def _point(parts: Sequence[Chain], action: str) -> Meaning:
+    if action == "find" and len(parts) > 1:
+        raise not_understood("I can look for one thing at a time.")
+    told = [
+        replace(
+            each,
+            modifiers=tuple(
+                m
+                for m in each.modifiers
+                if not (m.nouns and m.nouns[0].kind == "viewer" and m.value == "to")
+            ),
+        )
+        for each in parts
+    ]
+    return _commands(Task.POINT, _things(told))
+
+
+def _leaves_table(parts: Sequence[Chain]) -> bool:
+    return any(m.kind == "surface" and m.value == "from" for each in parts for m in each.modifiers)
+
+
+def _remove(parts: Sequence[Chain], action: str) -> Meaning:
+    if _has_motion(parts):
+        return _move(parts, "put")
+    if _leaves_table(parts) and parts[0].head.thing.several:
+        return _to_default(parts, _BIN)
+    return _commands(Task.PLACE, _things(parts), relation="aside")
+
+
+def _clear(parts: Sequence[Chain], action: str) -> Meaning:
+    """Clearing the table, or some things, puts them in the bin. Clearing one thing empties it."""
+    first = parts[0]
+    thing = first.head.thing
+    if first.head is IMPLIED or first.head.kind == "surface" or thing.name == "mess":
+        return _to_default([replace(first, head=EVERYTHING), *parts[1:]], _BIN)
+    has_source = any(m.kind == "relation" and m.value == "from" for m in parts[-1].modifiers)
+    if has_source and action != "empty":
+        return _remove(parts, action)
+    is_holder = first.head.kind in ("furniture", "flat", "vessel") and not particles(parts) & {
+        "away"
+    }
+    is_cleared = (
+        thing.several
+        or thing.may_be_plural
+        or particles(parts) & {"away", "up"}
+        or parts[-1].has_place
+        or _leaves_table(parts)
+    )
+    if action != "empty" and is_cleared and not (is_holder and action == "clear"):
+        return _to_default(parts, _BIN)
+    if action == "tidy" and not particles(parts) & {"out", "off"}:
+        raise unsupported(f"I cannot clean a thing. {ABILITIES}")
+    return _empty(parts, EVERYTHING.thing)
+
+
+def _uncover(parts: Sequence[Chain], action: str) -> Meaning:
+    is_lidded = action == "unlid" or parts[0].head.kind == "vessel"
+    return _empty(parts, _LID if is_lidded else EVERYTHING.thing)
+
+
+def _empty(parts: Sequence[Chain], contents: Description) -> Meaning:
+    """Take the contents from each of the things, and put them aside or at the destination."""
+    emptied = []
+    for part in parts:
+        said = _without(part, "particle").modifiers
+        start = next(
+            (
+                i
+                for i, each in enumerate(said)
+                if each.is_motion
+                or each.kind in ("except", "surface")
+                or (each.is_place and each.kind == "relation" and each.value in ("in", "on"))
+            ),
+            len(said),
+        )
+        source = Anchor("from", replace(attach(part.head, said[:start]), each=False))
+        emptied.append(Chain(Noun(replace(contents, anchors=(source,))), said[start:]))
+    if any(each.is_place and each.kind != "surface" for each in emptied[-1].modifiers):
+        return _move(emptied, "put")
+    return _commands(Task.PLACE, _things(emptied), relation="aside")
+
+
+def _with_second(parts: Sequence[Chain], action: str) -> Meaning:
+    """The forms "cover A with B", "fill A with B" and "replace A with B"."""
+    if not any(each.is_second for each in parts):
+        if action == "cover" or not parts[-1].has_place:
+            raise not_understood(f'With what should I {action} "{parts[0].head.thing.text}"?')
+        return _move(parts, "put")
+    if len(parts) < 2 or not parts[1].is_second:
+        raise not_understood(f"I can {action} one thing at a time.")
+    (target,), things = _things(parts[:1]), _things(parts[1:])
+    if action == "replace":
+        put = _commands(Task.PLACE, things, relation="place_of", target=IMPLIED.thing)
+        return Meaning([*_commands(Task.PLACE, [target], relation="away").commands, *put.commands])
+    return _commands(
+        Task.PLACE, things, relation="on" if action == "cover" else "to", target=target
+    )
+
+
+def _turn(parts: Sequence[Chain], action: str) -> Meaning:
+    """The angle may come in pieces: "clockwise", "by 90 degrees", "to the left"."""
+    degrees, sign, kept = None, 1.0, []
+    for each in parts[-1].modifiers:
+        sides = each.zone.sides if each.zone and each.value in ("", "to", "towards") else ()
+        if each.kind == "turn":
+            degrees, sign = each.amount or degrees, float(each.value or sign)
+        elif sides in (("left",), ("right",)):
+            sign = 1.0 if sides == ("left",) else -1.0
+        elif each.kind == "particle" and each.value != "around":
+            raise unsupported(f'I cannot turn a thing "{each.words}", only about its upright axis.')
+        elif each.kind != "particle":
+            kept.append(each)
+    things = _things([*parts[:-1], replace(parts[-1], modifiers=tuple(kept))])
+    degrees = degrees or (180.0 if "around" in particles(parts) else None)
+    if degrees is None:
+        raise not_understood(f'By how many degrees should I turn "{things[0].text}"?')
+    return _commands(Task.PLACE, things, relation="turn", turn_deg=sign * degrees)
+
+
+def _give(parts: Sequence[Chain], action: str) -> Meaning:
+    if any(each.kind == "turn" for each in parts[-1].modifiers):  # "Give it a quarter turn".
+        return _turn(parts, action)
+    if not _has_motion(parts) or any(
+        m.nouns[0].thing.pronoun
+        or (m.nouns[0].thing.name.startswith(("some", "any")) and m.nouns[0].kind == "person")
+        for m in parts[-1].modifiers
+        if m.is_motion
+    ):
+        raise unsupported(f"I cannot hand things over. {ABILITIES}")
+    return _move(parts, action)
+
+
+def _topping_up(command: Command) -> Command:
+    """In "kit A needs a cube", a cube that is in the kit counts."""
+    if not command.things[0].any_will_do:
+        return command
+    readings = (
+        replace(r, object=replace(r.object, count=r.object.count or 1)) for r in command.readings
+    )
+    is_more = command.things[0].is_rest
+    return replace(command, readings=tuple(readings), tops_up=not is_more)
+
+
+_MEANINGS: dict[str, Callable[[Sequence[Chain], str], Meaning]] = {
+    **dict.fromkeys(("pick", "take", "get", "choose", "gather"), _pick),
+    **dict.fromkeys(("point", "find"), _point),
+    **dict.fromkeys(("clear", "tidy", "empty"), _clear),
+    **dict.fromkeys(("uncover", "unlid"), _uncover),
+    **dict.fromkeys(("cover", "fill", "replace"), _with_second),
+    "remove": _remove,
+    "turn": _turn,
+    "give": _give,
+}
