@@ -1,5 +1,7 @@
 """What holds for every instruction, on sentences put together from parts."""
 
+from dataclasses import replace
+
 import pytest
 
 pytest.importorskip("hypothesis")
@@ -78,6 +80,45 @@ def test_an_unknown_word_is_never_dropped(order, place):
     except EdgeVlaError:
         return
     assert all("zorblat" in repr(reading).lower() for reading in commands[0].readings)
+
+
+# Words for a thing, each with the mark that it must leave in the task's JSON.
+BEFORE_NOUN = {
+    "purple": '"colours":["purple"]',
+    "wooden": '"qualities":["wooden"',
+    "empty": '"states":["empty"]',
+    "tallest": '"order":"tallest"',
+    "outermost": '"unchecked":["outermost"',
+}
+AFTER_NOUN = {
+    "that is on your right": '"viewpoint":"robot"',
+    "that is nearest you": '"order":"inner"',
+    "that is behind the lamp": '"relation":"behind"',
+    "that is not near the vase": '"relation":"apart_from"',
+    "that is diagonal to the jug": "diagonal to the jug",
+    "with a handle": '"with a handle"',
+}
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from(sorted(BEFORE_NOUN)), max_size=2, unique=True),
+    st.sampled_from(sorted(AFTER_NOUN)),
+    st.sampled_from(
+        [
+            "pick up {}",
+            "put {} into the bin",
+            "put the nut into {}",
+            "grab {} and put it on the mat",
+            "find {}. Put the nut next to it",
+            "put the nut on the mat, and don't touch {}",
+        ]
+    ),
+)
+def test_every_word_of_a_description_is_accounted_for(adjectives, clause, frame):
+    task = parse_instruction(frame.format(" ".join(["the", *adjectives, "pot", clause])))
+    marks = [AFTER_NOUN[clause], *map(BEFORE_NOUN.get, adjectives)]
+    assert [each for each in marks if each not in replace(task, remarks=()).to_json()] == []
 
 
 @seeded

@@ -7,8 +7,9 @@ from typing import Any
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Arrangement, Command
-from edge_vla_reasoning.interpreters.grammar.attachment import attach, like, with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.descriptions import as_one, as_plural
+from edge_vla_reasoning.interpreters.grammar.ellipsis import like, with_shared_nouns
 from edge_vla_reasoning.interpreters.grammar.placements import placements
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Modifier, Noun
 from edge_vla_reasoning.refusals import not_understood, unreadable, unsupported

@@ -13,26 +13,25 @@ from edge_vla_common.types.description import (
     AnchorRelation,
     Description,
     Ranking,
-    Region,
-    SizeOrder,
-    Viewpoint,
 )
 from edge_vla_reasoning.interpreters.grammar import descriptions
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun, merged, with_tail
+from edge_vla_reasoning.interpreters.grammar.ellipsis import like, with_shared_nouns
 from edge_vla_reasoning.interpreters.grammar.locations import OPPOSITE
 from edge_vla_reasoning.interpreters.grammar.nouns import showing
-from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun, Zone
+from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun
+from edge_vla_reasoning.interpreters.grammar.zones import in_zone
 from edge_vla_reasoning.refusals import prohibited, unreadable
 from edge_vla_reasoning.spelling import fold
 
 _AS_ANCHOR = {"at": "near", "closer": "nearest", "farther": "farthest", "under": "below"}
 _AS_ANCHOR |= {"against": "touching", "amid": "among", "to": "from"}
-_AS_SIDE = {"top": "back", "bottom": "front"}
 
 
 def attach(head: Noun, modifiers: Sequence[Modifier]) -> Description:
     """The description of a noun, where every modifier describes or locates it or a landmark."""
-    thing, zones, index = head.thing, [], 0
+    thing, index = head.thing, 0
+    zones: list[Modifier] = []
     if head.kind == "viewer":
         raise unreadable(thing.text)
     while index < len(modifiers):
@@ -49,9 +48,14 @@ def attach(head: Noun, modifiers: Sequence[Modifier]) -> Description:
             end = _end_of(modifiers, index + 1) if modifiers[index + 1 :] else end
             thing = _with_unchecked(thing, modifiers[index:end])
         elif modifier.kind == "zone" and not modifier.is_negated:
-            zones.append(modifier)
+            is_restated = (
+                modifier.joiner == "comma" and not modifier.value
+            )  # "My left, your right".
+            zones = [*zones[: -1 if is_restated else None], modifier]
         elif modifier.kind == "relation":
             thing, end = _with_relation(thing, head, modifiers, index)
+        elif modifier.kind == "except" and modifier.amount:  # "All the cubes except one".
+            thing = replace(thing, all_but=int(modifier.amount), any_will_do=True)
         elif modifier.kind == "except":
             thing = replace(
                 thing, excluded=(*thing.excluded, *exclusions(thing, modifiers[index:end]))
@@ -60,14 +64,14 @@ def attach(head: Noun, modifiers: Sequence[Modifier]) -> Description:
             thing = _with_description(thing, head, modifier)
         index = end
     for modifier in zones:
-        thing = _in_zone(thing, modifier)
+        thing = in_zone(thing, modifier)
     return thing
 
 
 def _end_of(modifiers: Sequence[Modifier], index: int) -> int:
     """The index after the last modifier that describes the landmark of the one at ``index``."""
     owner, end = modifiers[index], index + 1
-    if owner.kind not in ("relation", "except") or owner.is_inverse:
+    if owner.kind not in ("relation", "except") or owner.is_inverse or not owner.nouns:
         return end
     landmark = owner.nouns[-1]
     if landmark.thing.pronoun or landmark.kind in ("viewer", "reciprocal"):
@@ -81,7 +85,7 @@ def _end_of(modifiers: Sequence[Modifier], index: int) -> int:
         is_high = (
             each.is_exit
             or each.kind in ("except", "particle", "turn")
-            or (each.is_negated and not each.is_bound)
+            or (each.is_negated and not each.is_bound and each.kind != "with")
         )
         is_high = is_high or (
             is_vague and (is_rank or each.value in ("nearest", "farthest")) and end == index + 1
@@ -118,6 +122,9 @@ def anchor_at(
     landmarks, end = landmarks_at(modifiers, index, host)
     relation: Any = _AS_ANCHOR.get(modifier.value, modifier.value)
     relation = "under" if modifier.is_inverse and modifier.value == "under" else relation
+    relation = (
+        "near" if relation == "nearest" and modifier.nouns[0].kind == "reciprocal" else relation
+    )
     viewpoint = modifier.viewpoint if relation.endswith(("_of", "behind")) else "picture"
     if relation == "between" and len(landmarks) == 2:
         return [Anchor(relation, landmarks[0], landmarks[1])], end
@@ -165,7 +172,7 @@ def _with_relation(
         return _with_unchecked(thing, modifiers[index:end]), end
     if modifier.completes_rank:
         thing = _without_open_rank(thing)
-    if modifier.is_negated and anchors[0].relation in ("near", "touching"):
+    if modifier.is_negated and anchors[0].relation in ("near", "touching", "among"):
         anchors = [replace(each, relation="apart_from") for each in anchors]
     elif modifier.is_negated:
         there = (replace(_kind_of(thing), anchors=(each,), several=True) for each in anchors)
@@ -209,7 +216,7 @@ def _with_description(thing: Description, head: Noun, modifier: Modifier) -> Des
         beside = replace(descriptions.as_one(_kind_of(thing)), any_will_do=True, is_rest=True)
         return replace(thing, anchors=(*thing.anchors, Anchor("near", beside)))
     if modifier.kind == "zone" and modifier.zone:
-        there = _in_zone(replace(_kind_of(thing), several=thing.several), modifier)
+        there = in_zone(replace(_kind_of(thing), several=thing.several), modifier)
         return replace(thing, excluded=(*thing.excluded, there))
     if modifier.kind == "direction":  # "The one that is closer to you".
         if not (modifier.zone and modifier.nouns) or modifier.is_negated:
@@ -223,6 +230,15 @@ def _with_description(thing: Description, head: Noun, modifier: Modifier) -> Des
         if modifier.completes_rank:  # No type counts from a landmark.
             return replace(_without_open_rank(thing), unchecked=(f"{thing.text} {modifier.words}",))
         return _with_unchecked(thing, [modifier])
+    *before, quality = modifier.words.lower().split() or [""]
+    if (
+        modifier.kind == "tail"
+        and before[-1:] in (["is"], ["are"])
+        and thing.name
+        and len(before) < 3
+    ):
+        named = Description(text="", name=quality, qualities=(quality,))  # "That is cracked".
+        return replace(merged(thing, named), text=f"{quality} {thing.text}")
     if modifier.kind == "tail":
         clues = [fold(word) for word in modifier.words.split()[1:]]
         is_clue = modifier.value == "clue" and not thing.form and head.kind != "person"
@@ -232,6 +248,8 @@ def _with_description(thing: Description, head: Noun, modifier: Modifier) -> Des
         return replace(thing, text=f"{thing.text} {modifier.words}", clues=tuple(clues) * is_clue)
     if other is None:
         return thing
+    if modifier.kind == "trait" and modifier.is_negated:  # "That is not the leftmost".
+        return replace(thing, excluded=(*thing.excluded, other))
     if modifier.kind == "trait":
         return _with_trait(thing, head, modifier, other)
     if modifier.is_negated:  # "The card without a star".
@@ -283,50 +301,7 @@ def _with_shown(
     if shown.is_card and shown.name and thing.only_form:  # "The box with a picture of a cat".
         return replace(thing, name=f"{thing.name} {shown.name}", only_form=False)
     words = modifier.words.removesuffix(" on it")
-    return with_tail(thing, words, is_quality=not words.startswith("and") or True)
-
-
-def _in_zone(thing: Description, modifier: Modifier) -> Description:
-    """A zone ranks the matches, unless it names a part of the table or another word ranks them."""
-    zone, viewpoint = modifier.zone or Zone(), modifier.viewpoint
-    if zone.part == "other_side":
-        return _with_unchecked(thing, [modifier])
-    is_ranked = any(
-        each.order not in get_args(SizeOrder) or "est " in thing.text for each in thing.rankings
-    ) or any(each.relation in ("nearest", "farthest") for each in thing.anchors)
-    is_part = zone.is_absolute or zone.part in ("corner", "edge") or not zone.sides
-    is_region = (is_part or is_ranked) and zone.part != "row" and not zone.is_utmost
-    if is_region and not (modifier.value == "from" and thing.ordinal):
-        thing = replace(thing, regions=(*thing.regions, region_of(zone, viewpoint)))
-        if zone.part != "corner" or is_ranked or thing.several:
-            return thing
-    rankings = [Ranking(side, viewpoint=viewpoint) for side in zone.sides]
-    if thing.ordinal and zone.part == "row":  # A row is counted from the left.
-        rankings.append(Ranking("left" if thing.ordinal > 0 else "right", abs(thing.ordinal)))
-    elif thing.ordinal and rankings:
-        rankings[-1] = replace(rankings[-1], place=max(thing.ordinal, 1))
-    ordinal = 0 if rankings else thing.ordinal
-    is_counted = any(each.place > 1 for each in rankings)
-    ordered = (*thing.rankings, *rankings) if is_counted else (*rankings, *thing.rankings)
-    return replace(thing, rankings=ordered, ordinal=ordinal)
-
-
-def region_of(zone: Zone, viewpoint: Viewpoint) -> Region:
-    sides: tuple[Any, ...] = tuple(
-        dict.fromkeys(_AS_SIDE.get(each, each) for each in zone.sides if each != "middle")
-    )
-    if any(OPPOSITE[each] in sides for each in sides):
-        raise unreadable(" ".join(zone.sides))
-    if "middle" in zone.sides and not sides:
-        return Region("centre")
-    part: Any = "corner" if len(sides) > 1 else zone.part
-    if part not in ("corner", "edge"):
-        part = (
-            "edge"
-            if zone.is_utmost or "middle" in zone.sides or (not sides and part != "side")
-            else "side"
-        )
-    return Region(part, sides, viewpoint)
+    return with_tail(thing, words, is_quality=True)
 
 
 def exclusions(thing: Description, modifiers: Sequence[Modifier]) -> list[Description]:
@@ -341,84 +316,3 @@ def exclusions(thing: Description, modifiers: Sequence[Modifier]) -> list[Descri
             replace(each, any_will_do=False, several=each.several or (is_kind and thing.several))
         )
     return found
-
-
-def like(thing: Description, other: Description) -> Description:
-    """A phrase such as "the red one", with another's noun. "The other" gets its colour too."""
-    if not lacks_noun(thing) or not other.has_noun or other.pronoun:
-        return thing
-    named = descriptions.with_noun_of(thing, other if thing.several else descriptions.as_one(other))
-    is_alike = thing.is_rest or not (thing.colours or (thing.any_will_do and not thing.count))
-    return replace(named, colours=thing.colours or other.colours * is_alike)
-
-
-def with_shared_nouns(things: Sequence[Description]) -> list[Description]:
-    """Complete a list that shares a noun: "the red and the blue cube", "bins A and B"."""
-    listed = list(things)
-    for index, thing in enumerate(listed):
-        later = next(
-            (
-                i
-                for i in range(index + 1, len(listed))
-                if listed[i].form
-                or listed[i].carrier
-                or (listed[i].name and not lacks_noun(listed[i]))
-            ),
-            None,
-        )
-        earlier = next((i for i in reversed(range(index)) if listed[i].has_noun), None)
-        is_code = (
-            not thing.carrier
-            and not thing.form
-            and (thing.letter or thing.number is not None or any(map(str.isdigit, thing.name)))
-        )
-        if is_code and not thing.is_card:
-            source = next(
-                (i for i in (later, earlier) if i is not None and listed[i].carrier), None
-            )
-            if source is not None and not (
-                listed[source].article if source > index else thing.article
-            ):
-                carrier = descriptions.as_one(listed[source].carrier or thing)
-                one = replace(listed[source], carrier=carrier)
-                if not (one.count or thing.count):
-                    one = replace(
-                        one, several=False, may_be_plural=one.several or one.may_be_plural
-                    )
-                listed[source] = one
-                named = replace(
-                    thing,
-                    name=thing.text.split()[-1].lower(),
-                    letter="",
-                    number=None,
-                    is_written=True,
-                    carrier=carrier,
-                )
-                listed[index] = replace(
-                    named, text=f"{thing.text} {carrier.text}", may_be_plural=one.may_be_plural
-                )
-        elif lacks_noun(thing):
-            is_bare = not thing.text.lower().endswith(("one", "ones"))
-            source = later if later is not None and (is_bare or earlier is None) else earlier
-            if source is None or (source > index and not is_bare):
-                continue
-            if (
-                source > index
-                and listed[source].several
-                and not (listed[source].count or thing.count)
-                and listed[source].article
-            ):
-                listed[source] = descriptions.as_one(listed[source])
-            several = thing.several or (
-                is_bare
-                and not thing.count
-                and not thing.any_will_do
-                and listed[source].several
-                and not listed[source].count
-            )
-            named = like(replace(thing, several=several), listed[source])
-            noun = named.name if not named.is_written else listed[source].text
-            listed[index] = (
-                replace(named, text=f"{thing.text} {noun}") if is_bare and source > index else named
-            )
-    return listed

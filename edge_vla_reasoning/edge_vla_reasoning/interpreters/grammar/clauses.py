@@ -70,7 +70,7 @@ def _between_clauses(c: Cursor, clauses: list[Clause]) -> tuple[str, str, bool]:
             found = _JOINERS[tag]
             c.advance(token)
         elif token.has(Tag.OPENER) and not (token.has(Tag.ORDINAL, Tag.SIDE) and _is_adjective(c)):
-            found = "and" * token.has(Tag.TOO)
+            found = token.tags[Tag.OPENER]
             c.advance(token)
         else:
             break
@@ -186,6 +186,12 @@ def _order(c: Cursor, is_request: bool) -> Clause | None:
     )
     if any(each.kind in ("tail", "unchecked", "with", "says") for each in fronted[:1]):
         return None
+    if (
+        fronted
+        and fronted[0].value in ("from", "amid")
+        and any(n.thing.several for n in fronted[0].nouns)
+    ):
+        return None  # "Out of the two cubes, ..." is a topic.
     c.skip(Tag.COMMA, Tag.COLON)
     while fronted and c.take_longest(Tag.OPENER, Tag.REQUEST):
         pass
@@ -194,7 +200,7 @@ def _order(c: Cursor, is_request: bool) -> Clause | None:
         return clause
     *others, last = clause.parts
     marked = (replace(fronted[0], joiner="comma"), *fronted[1:])
-    return replace(clause, parts=(*others, replace(last, modifiers=(*last.modifiers, *marked))))
+    return replace(clause, parts=(*others, last.plus(*marked)))
 
 
 def _fragment(c: Cursor) -> Clause | None:
@@ -260,11 +266,12 @@ def _hint(c: Cursor) -> Clause | None:
         return None
     while not (token := c.longest()).has(*PUNCTUATION, Tag.THEN):
         is_next = token.has(Tag.AND) and c.peek(Tag.VERB, ahead=1)
-        if is_next or (tokens and starts_order(c, 0) and not token.has(Tag.SPATIAL)):
+        is_said_of = token.has(Tag.SPATIAL) or (c.word(-1).has(Tag.PLURAL) and token.length > 2)
+        if is_next or (tokens and starts_order(c, 0) and not is_said_of):
             break
         if token.has(*ESSENTIAL, Tag.CORRECTION, Tag.NO) or (
             token.has(Tag.MOTION) and token.link != "to"
         ):
             return None
         tokens.append(c.advance(token))
-    return Clause("hint") if len(tokens) > 2 and is_locating(tokens) else None
+    return Clause("hint") if len(tokens) > 2 and is_locating([*tokens, c.word(-1)]) else None

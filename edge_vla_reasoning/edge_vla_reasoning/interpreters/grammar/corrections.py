@@ -18,7 +18,8 @@ def apply_corrections(clauses: Sequence[Clause]) -> list[Clause]:
             corrected.append(clause)
             continue
         old = corrected.pop()
-        if "ban" in (old.kind, clause.kind):
+        is_left = clause.action == "leave" and not clause.parts[-1].has_place
+        if is_left or "ban" in (old.kind, clause.kind):
             raise prohibited("That takes a part of the instruction back")
         orders = [each for each in corrected if each.kind == "order"]
         if clause.kind not in ("order", "fragment") or not (old.parts and clause.parts):

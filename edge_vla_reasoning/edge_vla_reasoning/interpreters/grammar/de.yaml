@@ -173,6 +173,7 @@ STACK: turm, stapel
 MAT: matte, unterlage
 THING: {"": "ding, dinge, objekt, objekte, gegenstand, gegenstände, sachen, alles, rest, alles andere", raised: "teil, teile",
   any: etwas}
+PLURAL_AFTER: {die: "würfel, zylinder, behälter, quader, eimer"}
 PLURAL: bälle, bällen, kugeln, klötze, klötzen, blöcke, blöcken, würfeln, zylindern, dosen, dinge, objekte,
   gegenstände, sachen, teile, kisten, schachteln, körbe, behältern, rest
 PROPERTY: {even: gerad~, odd: ungerad~}

@@ -17,7 +17,7 @@ from edge_vla_reasoning.refusals import not_understood
 
 ATTRIBUTES = (
     *(Tag.COLOUR, Tag.SHADE, Tag.SIDE, Tag.EXTREME, Tag.NEAREST, Tag.ORDINAL, Tag.STATE),
-    *(Tag.MATCHING, Tag.REST, Tag.PROPERTY, Tag.COMPARE, Tag.MARKED, Tag.AND, Tag.UNIT),
+    *(Tag.MATCHING, Tag.REST, Tag.PROPERTY, Tag.COMPARE, Tag.MARKED, Tag.AND, Tag.UNCHECKED),
 )
 """The words of a noun phrase that are no noun, and that need no recognition model."""
 
@@ -84,7 +84,7 @@ def describe(words: Sequence[Token]) -> Description:
         rankings=rankings,
         ordinal=ordinal,
         states=values(Tag.STATE),
-        unchecked=tuple(token.text for token in words if token.has(Tag.UNIT)),
+        unchecked=tuple(token.text for token in words if token.has(Tag.UNCHECKED)),
         matching=bool(values(Tag.MATCHING)),
         noun_omitted="one" in values(Tag.THING) or not (names or any(map(is_noun, words))),
         is_rest=bool(values(Tag.REST)),

@@ -42,7 +42,7 @@ COURTESY: please, pls, plz, kindly, pleease, pretty please, thanks [a lot|so muc
   do (me|us) a [quick|big] (favor|favour|solid), (with|using|in) (your|the) (gripper|claw|fingers),
   how are you [doing], how's it going, one (by one|at [a] time|after another|after the other), in turn,
   hope you're [doing] well, i hope you're [doing] well, in the air, into the air, by pointing [at it|to it],
-  from where it is [now], if you'd be so kind, in total, altogether, individually
+  from where it is [now], if you'd be so kind, in total, altogether, individually, in <hue>
 HESITATION: um, umm, uh, uhh, er, erm, hmm, hm
 VIEW:
   robot: (from|in) (your|the robot 's) [own] (perspective|point of view|viewpoint|view|vantage point|pov),
@@ -65,7 +65,8 @@ OPENER:
     do you want to, i (think|guess|reckon|suggest you), feel free to, see if you can, proceed to,
     all you (have|need) to do is, what (i want|i need|i'd like) you to do is, one more thing,
     (next|new) (task|job), task, instruction, command, request, todo, do please, by any chance, <want> to,
-    i (don't suppose you could|hate to ask), quick (favor|favour), (how|what) about (you|we), this time
+    i (don't suppose you could|hate to ask), quick (favor|favour), (how|what) about (you|we), this time,
+    starting, going, counting, beginning
   and: now, also, plus
 TRAILER: {"": "now, next, ok, okay, again, once more, completely, fully", first: first}
 POLITE:
@@ -88,11 +89,13 @@ REASON: because, cause, cos, since, so [that] (i|we|nobody), so it is easier
 ANSWER: use, take, pick, move, choose, select, go (with|for), <want>, i'll take, it is, that would be,
   make it, try, do, (i was|i'm) talking about, it should be, that'd be, i (said|prefer|choose),
   let's go with, the answer is, oh sorry
-HEDGE: directly, just, right, straight, exactly, immediately, precisely, somewhere, smack, dead, only,
-  also, about, approximately, roughly, around, very, immediate, direct, completely, totally, currently,
-  already, flush, flat, even, kind of, sort of, pretty, somewhat, more or less, more, both, accidentally,
-  lined up [with] [and], in line and
-POSTURE: sitting, setting, lying, laying, resting, standing, located, situated, positioned, found, seen, left,
+HEDGE:
+  moving: further, farther
+  "": counting, directly, just, right, straight, exactly, immediately, precisely, somewhere, smack, dead, only,
+    also, about, approximately, roughly, around, very, immediate, direct, completely, totally, currently,
+    already, flush, flat, even, kind of, sort of, pretty, somewhat, more or less, more, both, accidentally,
+    lined up [with] [and], in line and
+POSTURE: present, sitting, setting, lying, laying, resting, standing, located, situated, positioned, found, seen, left,
   hidden, hiding, buried, sandwiched, kept, stored, hanging
 RESULTING: so [that] (it|they) (is|are|sit~|rest~|lie~|end~ up|will be), so that, such that it is,
   so [that] its (left|right|top|bottom|front|back) (edge|side|face) [is], to (be|go|end up|sit|land|rest|stand), (were|was) to be
@@ -166,20 +169,19 @@ WANTED: (that|which) (i want|i need|i mean|i'd like), i (want|need|mean), (i am|
   (i want|i need|i'd like|i would like) you to (pick up|pick|grab|take|get), to (pick up|be picked up),
   you (need|want|have|are) to (pick up|pick|grab|take|get), you should (pick up|pick|grab|take|get),
   you (want|need|are looking for), you [can] see, that you [can] see, in question
-GOES: goes, go, moves, belong~, <must>, can go, ends up, is going, needs, gets, is (wanted|needed|required), were,
-  will be
+GOES: goes, go, moves, belong~, <must>, can go, ends up, is going, needs, gets, is (wanted|needed|required), were
 HELPER: be, go, get, end up, ends up, wind up, sit, rest, land, stand, now, really
 MAY: can, could, make, let, make sure [that], ensure [that], see to it that
 NEEDS:
-  top up: need~, require~, (should|must|has to|needs to) (have|hold|contain), is to (have|hold|contain)
+  top up: need~, (each|both|all) need, require~, (should|must|has to|needs to) (have|hold|contain), is to (have|hold|contain)
   "": gets, takes, receives, should get, is (missing|short of|short), lacks
-COPULA: is, are, sit~, lie~, stands, rests, lays
+COPULA: is, are, will be, sit~, lie~, stands, rests, lays
 STOOD: (was|were|stood|sat|lay|used to (be|stand|sit)|had been|started) [standing|sitting|lying] [before|originally|at first|earlier|previously]
 EXISTS:
   "": there (is|are|should be|will be), here (is|are), (you|we) have, i have, i (see|can see),
     you [will|should|can] <see>, you'll <see>, (do you|did you) (see|notice), see, notice, you know
-  hint: of, out of, among, amongst, between, look [at|to|towards|toward|in|on], looking (at|to|towards),
-    (if|when) you look [at|to], focus on, consider, (start|starting|begin|beginning) (at|with|from),
+  hint: of, from, out of, among, amongst, between, look [at|to|towards|toward|in|on], looking (at|to|towards),
+    (if|when) you look [at|to], focus on, consider, (start|starting|begin|beginning) (at|with),
     take a look at, go to
   find: (where|what) (is|are), how much is, as for, regarding
 REACH: reach (over|across|past|around|out|forward)
@@ -202,7 +204,7 @@ MUST_NOT: (must|should|may|shall) (not|never), mustn't, shouldn't, (is|are) not 
 TOUCH: {touch: "touch, bump [into], hit, disturb, knock [over|down|into], contact, handle, damage"}
 SHUN: stay (away from|clear of), keep (away from|clear of|off), steer clear of, hands off, avoid, avoiding, mind,
   watch out for
-KEEP: leave, leaving, keep, keeping, spare
+KEEP: leave, keep, [while] (leaving|keeping), spare
 UNMOVED:
   touch: alone, untouched, be, undisturbed
   move: where (it is|they are), in [its|their] place, as (it is|is|they are), still, put, unmoved
@@ -238,7 +240,7 @@ STRAY: was, were, be, would, could, did, do, does, i, we, why, how, here, anywhe
 
 AND: and, &, as well as, along with, together with
 BUT: but
-THEN: then, and then, [and] after that, afterwards, followed by, and finally,
+THEN: then, and (then|than), [and] after that, afterwards, followed by, and finally,
   (once|when|after) (that is|it is|you're|you are|you've) (done [that]|finished)
 SEQUENCE: {before: "before [you]", after: "(after|once) (you|you've|you have), after", first: but first}
 CORRECTION: correction, i (mean|meant), oops, whoops, make (that|it), (scratch|strike) that, or rather,
@@ -262,7 +264,7 @@ SHARE: {1/2: "[a|one] half [of]", 1/3: "(a|one) third of", 2/3: two thirds of, 1
 MORE: more, extra, additional, further
 IT: {"": "it, him, her, this, that, this one, that one, the (answer|result), itself", them: "them, they, those, these"}
 THERE: {to: "there, over there, (in|to) the same (place|spot)", "on": "on top, atop, on there, on top of (both|the two)",
-  in: "inside, in, in there", under: "underneath, beneath",
+  in: "inside, in, in there", under: "underneath, beneath", around: on (either|both|each) side~,
   place_of: "in its place, (to|in|into|on|at) its (old|former|original|previous) <spot>", near: "nearby, close by, alongside"}
 VIEWER: {picture: "me, us, the (camera|viewer)", robot: "you, yourself, the (robot|arm|base), your (base|body), the robot (base|arm), the robot 's base"}
 RECIPROCAL: each other, one another, eachother
@@ -291,12 +293,12 @@ LINK:
   above: above, over
   in: in, into, in to, inside [of], within, in side
   near: near [to], nearby, close (to|by), next (to|too|door to), nextto, beside, besides, by, alongside,
-    adjacent [to], by the side of, side by side with, in the vicinity of, neighbouring, neighboring
+    (almost|nearly) touching, adjacent [to], by the side of, side by side with, in the vicinity of, neighbouring, neighboring
   closer: closer to, nearer [to]
   farther: (farther|further) [away] from
   touching: touching, touches, touch, in contact with
   against: against, up against, flush (with|against)
-  in_front_of: in front [of], infront [of], ahead of
+  in_front_of: in front of, infront [of], ahead of
   behind: behind, in back of, beyond
   left_of: left of
   right_of: right of
@@ -305,7 +307,7 @@ LINK:
   below: below
   between: between, in between, inbetween
   amid: among, amongst, amid, amidst, surrounded [on all sides] by, in the midst of
-  around: around, surrounding, surround~
+  around: around, surrounding, surround~, on (either|both|each) side~ of
   apart_from: (away|far|far away|separated|separate|isolated|set apart|well away) from
   from: from, out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
   along: along
@@ -315,13 +317,14 @@ MOTION: to, into, onto, on to, in to, ->, =>, →, @, over to, up to, in [the] p
   (to|in|into|on|at) the (old|former|original|previous) <spot> of
 EXIT: out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
 NEAREST:
-  nearest: nearest, closest
+  nearest: nearest, closest, nearer, closer
   farthest: farthest, furthest, most distant, (farthest|furthest) away, farther, further
+THAN: than
 UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right), most
 DIRECTION:
   left: leftward~, from right to left, right to left
   right: rightward~, from left to right, left to right
-  front: forward~, downward~, frontward~, to the south
+  front: closer, forward~, downward~, frontward~, to the south
   back: backward~, upward~, to the north
 SLIGHT:
   none: (so|so that|that|until|make sure|making sure) (they|their sides|their edges|the sides|the edges) (touch|are touching) [each other],
@@ -358,9 +361,11 @@ LAYER:
   middle: in the middle, next, second, in between
   top: (at|on) [the] [very] top, last, highest
   start: (starting|beginning) with
-SPATIAL: diagonal, diagonally, triangle of, aligned, arranged, parallel, perpendicular, outside, outer, inner,
-  outermost, innermost, count, counting, start, starting, direction, distance, apart, away, straight line,
-  vertically, horizontally, sideways, spaces, neighbor~, neighbour~, forming, forms, closer, nearer
+SPATIAL:
+  adjective: outer, inner, outermost, innermost, outside, neighbouring, neighboring
+  "": diagonal, diagonally, triangle of, aligned, arranged, parallel, perpendicular, count, counting,
+    start, starting, direction, distance, apart, away, straight line, vertically, horizontally, sideways,
+    spaces, neighbor~, neighbour~, forming, forms
 
 SIDE:
   left: left [hand|most], leftmost, lefthand, (far|very|extreme|furthest|farthest) left, west
@@ -376,6 +381,7 @@ DEPTH: {front: "near, nearest, closest, nearer, closer", back: "far, farthest, f
 EXTREME:
   least: smallest, smaller, small, little, tiny, tiniest, lowest, least, minimum, min, lesser, lower (number|value|digit)
   most: largest, larger, large, biggest, bigger, big, greatest, greater, highest, higher, maximum, max
+  outer: far
   shortest: shortest, shorter
   tallest: tallest, taller
 ORDINAL: {1: "first, 1st", 2: "second, 2nd", 3: "third, 3rd", 4: "fourth, 4th", 5: "fifth, 5th", 6: "sixth, 6th",
@@ -385,7 +391,7 @@ STATE:
   occupied: occupied, non empty, (with|has) (something|things|stuff) (in|on|inside) it
   upright: upright, standing [up|upright], vertical
   lying: lying [down|flat], fallen [over], toppled, (tipped|knocked) over, on its side
-  alone: alone, all alone, lone, isolated, solitary, [all|off] by (itself|themselves), on (its|their) own,
+  alone: alone, all alone, lone, [most] isolated, solitary, [all|off] by (itself|themselves), on (its|their) own,
     (with|has) nothing (near|next to|around|beside) it
 ADJECTIVE: wooden, metal, metallic, plastic, steel, ceramic, transparent, translucent, opaque,
   shiny, glossy, matte, dull, rusty, dirty, clean, clear, old, new, broken, open, soft, fluffy, furry, smooth,
@@ -415,6 +421,8 @@ ALPHABET: (in|of) the alphabet
 TABLE: table, desk, tabletop, desktop, workbench, bench, benchtop, counter, countertop, worktop, worktable,
   surface, workspace, workstation, (table|counter|desk|bench|work|stove) top, work (area|space), island,
   stove, stovetop, cooktop
+HERE: (in front of|before) (you|me), in the (middle|center|centre|corner) of the room,
+  (in|of) the [living|dining] (room|kitchen|bedroom|bathroom|office|lab)
 SUPPORT:
   furniture: shelf, shelves, dresser, cabinet, sofa, couch, bed, chair, armchair, ottoman, nightstand, stool,
     floor, ground, stand, rack, sideboard, cart, bookshelf, drawer, sink, fridge, microwave, cupboard
@@ -435,8 +443,8 @@ PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, obj
   pieces, components, cuboids, bins, containers, trays, baskets, tubs, crates, totes, stacks, towers, piles,
   mats, pads, stuff, shapes, contents, others, rest, remainder, other half,
   (everything|anything|whatever is) (left|remaining|that is left|that remains)
-TYPO_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un", and: "on, an, n", "off": of,
-  the: "te, th, da, tha, tje, tge, thw, thr, rhe, yhe", then: than}
+TYPO_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un", and: "on, an, n",
+  the: "te, th, da, tha, tje, tge, thw, thr, rhe, yhe"}
 
 RAISED: {square: "squared, ²", cube: "cubed, ³", double: doubled, triple: tripled, half: halved}
 COMBINE:

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from edge_vla_common.types.task import FollowUp
-from edge_vla_reasoning.interpreters.grammar.attachment import attach, with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
+from edge_vla_reasoning.interpreters.grammar.ellipsis import with_shared_nouns
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Clause
 
 _KINDS = {"correction": "instead", "and": "also", "then": "also"}

@@ -7,6 +7,7 @@ from edge_vla_reasoning.interpreters.grammar.modifiers import (
     PREDICATES,
     Mode,
     chain,
+    is_labelled,
     modifiers,
     starts_clause,
 )
@@ -19,6 +20,7 @@ from edge_vla_reasoning.interpreters.grammar.words import starts_noun
 MOVING = ("put", "move", "drop", "leave", "add", "give", "wish", "fill", "gather")
 """The actions that need a destination."""
 
+PICKING = ("pick", "take", "get", "choose")
 _PAIRING = ("swap", "replace", "cover", "fill", "match", "separate")
 _STACKING = ("stack", "arrange", "row")
 
@@ -27,9 +29,9 @@ def imperative(c: Cursor, is_request: bool) -> Clause | None:
     """After a request such as "would you mind", the verb may have any form."""
     forms = (Tag.VERB, Tag.GERUND, Tag.PARTICIPLE) if is_request else (Tag.VERB,)
     clitic = c.take(Tag.IT) if c.lexicon.adjectives_follow and c.peek(Tag.VERB, ahead=1) else None
-    if not (verb := c.take_longest(*forms, Tag.WISH)):
+    if is_labelled(c) or not (verb := c.take_longest(*forms, Tag.WISH)):
         return None
-    action = next((verb.tags[tag] for tag in forms if verb.has(tag)), "wish")
+    action = "wish" if verb.has(Tag.WISH) and not verb.has(Tag.VERB) else action_of(verb)
     if c.peek(Tag.AND) and action in ("pick", "take") and c.peek(Tag.VERB, ahead=1):
         c.take(Tag.AND)  # "Pick up and place the cube ...".
         return imperative(c, is_request)
@@ -42,9 +44,14 @@ def imperative(c: Cursor, is_request: bool) -> Clause | None:
     if action == "wish" and (participle := c.take(Tag.PARTICIPLE)):  # "I want the cubes sorted".
         action, (*others, last) = participle.tags[Tag.PARTICIPLE], listed
         more = modifiers(c, mode_of(action), last.head)
-        listed = (*others, replace(last, modifiers=(*last.modifiers, *more)))
+        listed = (*others, last.plus(*more))
     c.take(Tag.TOO, Tag.INSTEAD)
     return Clause("order", action=action, parts=listed)
+
+
+def action_of(verb: Token) -> str:
+    """The action of a verb in any of its forms."""
+    return str(next(verb.tags[t] for t in (Tag.VERB, Tag.GERUND, Tag.PARTICIPLE) if verb.has(t)))
 
 
 def mode_of(action: str) -> Mode:
@@ -78,7 +85,7 @@ def complement(c: Cursor, action: str, verb: Token) -> tuple[Chain, ...] | None:
     *others, last = listed
     if before and before[0].kind == "particle":
         return (*others, replace(last, modifiers=(before[0], *last.modifiers, *before[1:])))
-    return (*others, replace(last, modifiers=(*last.modifiers, *before)))
+    return (*others, last.plus(*before))
 
 
 def _implied(c: Cursor, mode: Mode) -> tuple[Chain, ...]:
@@ -116,13 +123,19 @@ def _next_part(c: Cursor, mode: Mode, previous: Chain, is_subject: bool) -> Chai
             Tag.PLUS,
             *[Tag.THEN] * (not previous.has_place and (mode.moves or mode.stacks)),
         )
+    if c.lexicon.adjectives_follow and c.word(-1).has(Tag.AND):
+        c.take(Tag.OF)  # "A besoin de A et de B".
     is_counted = c.peek(Tag.NUMBER) and (
         previous.head.thing.count or previous.head.thing.any_will_do
     )
     if (c.at == start and not is_counted) or starts_clause(c) or c.peek(Tag.NOT):
         return None
     is_comma = c.word(-1).has(Tag.COMMA)
-    if not (found := chain(c, mode)) or found.head.kind == "viewer":
+    if (
+        not (found := chain(c, mode))
+        or found.head.kind == "viewer"
+        or (found.head.thing.pronoun and previous.modifiers)
+    ):
         return None
     is_next_subject = c.peek(*PREDICATES) and not is_subject
     is_afterthought = c.peek(Tag.TOO, Tag.INSTEAD) and previous.has_place
@@ -153,5 +166,5 @@ def verb_last(c: Cursor) -> Clause | None:
     if not (verb := c.take(Tag.VERB)):
         return None
     c.skip(Tag.HELPER)
-    last = replace(last, modifiers=(*last.modifiers, *before))
+    last = last.plus(*before)
     return Clause("order", action=verb.tags[Tag.VERB], parts=(*others, last))

@@ -14,7 +14,8 @@ from edge_vla_reasoning.interpreters.grammar.words import continues_name, distan
 
 OPPOSITE = {"left": "right", "right": "left", "front": "back", "back": "front"}
 OPPOSITE |= {"top": "bottom", "bottom": "top"}
-BESIDE = {"left": "left_of", "right": "right_of", "front": "in_front_of", "back": "behind"}
+AS_SIDE = {"top": "back", "bottom": "front"}
+_BESIDE = {"left": "left_of", "right": "right_of", "front": "in_front_of", "back": "behind"}
 _ZONE_LINKS = ("", "to", "at", "towards", "on", "in", "from", "near", "closer", "along")
 _CONTACT = ("touching", "against")
 _VIEWER_SIDES = dict.fromkeys(("near", "in_front_of", "closer", "towards"), "front")
@@ -86,11 +87,13 @@ def _preposition(c: Cursor) -> Modifier | None:
         zone = found.zone and replace(found.zone, is_utmost=found.zone.is_utmost or is_utmost)
         return replace(found, zone=zone, is_bound=is_locator and found.kind == "zone")
     c.take_value(Tag.EVERY, "both") if c.peek(Tag.DET, ahead=1) else None
+    is_negated = c.word().has(Tag.HALT) and c.word().has(Tag.NO) and bool(link.link)
+    c.at += is_negated and starts_noun(c, 1) and not c.peek(Tag.DET, ahead=1)  # "Near no cube".
     begin = c.at
     if is_locator and not link.link and c.peek(Tag.DET):  # "La pelota de la caja".
         link, is_locator = Token("", {Tag.LINK: "from"}), False
     person = viewer(c) if link.link in _VIEWER_SIDES else None
-    if not link.link or is_locator or not (landmark := person or noun(c)):
+    if not link.link or is_locator or not (landmark := person or _landmark(c)):
         return None
     if c.word().has(Tag.OWNS):  # "To the cup's left".
         c.at += 1
@@ -104,12 +107,25 @@ def _preposition(c: Cursor) -> Modifier | None:
         viewpoint=c.viewpoint,
         is_motion=link.has(Tag.MOTION),
         is_exit=link.has(Tag.EXIT),
+        is_negated=is_negated,
     )
     if landmark.kind == "viewer":
         return _from_viewer(replace(modifier, place_words=c.since(start)), landmark.viewpoint)
     if landmark.kind == "surface" and link.link not in ("on", "in", "to", "at", "from", "above"):
         return replace(modifier, kind="relation")
     return modifier
+
+
+def _landmark(c: Cursor) -> Noun | None:
+    """A noun, or that of the next preposition: "in front of and to the left of the cup"."""
+    if not c.peek(Tag.AND):
+        found = noun(c)
+        if found and found.kind == "surface":
+            c.take(Tag.HERE)
+        return found
+    with c.looking_ahead(1):
+        shared = c.link() and _preposition(c)
+    return shared.nouns[0] if shared and shared.kind == "relation" else None
 
 
 def _from_viewer(modifier: Modifier, viewpoint: Viewpoint) -> Modifier | None:
@@ -140,7 +156,7 @@ def _zone_phrase(c: Cursor, link: Token) -> Modifier | None:
         )
         return replace(outer, zone=whole, place_words=c.since(start))
     owner = _IT if article and article.tags[Tag.DET] == "its" else c.attempt(_owner, zone)
-    if not link.link and not (owner or (zone.sides and not article)):
+    if not link.link and not (owner or (zone.sides and (zone.is_absolute or not article))):
         return None
     return _of_landmark(c, link, zone, viewpoint, owner, c.since(start))
 
@@ -192,7 +208,7 @@ def _owner(c: Cursor, zone: Zone) -> Noun | None:
         return None
     if word.link == "from" and c.peek(Tag.SIDE, ahead=int(c.word().has(Tag.DET))):
         return None
-    return viewer(c) or noun(c)
+    return viewer(c) or _landmark(c)
 
 
 def _of_landmark(
@@ -227,15 +243,13 @@ def _of_landmark(
         return replace(relation, value="from", zone=None if zone.sides == ("top",) else zone)
     if is_side and zone.sides == ("top",) and not zone.part:
         return replace(relation, value="on")
-    side = (
-        {"top": "back", "bottom": "front"}.get(zone.sides[0], zone.sides[0]) if zone.sides else ""
-    )
+    side = AS_SIDE.get(zone.sides[0], zone.sides[0]) if zone.sides else ""
     is_within = link.link == "in" or (link.link != "to" and owner.kind != "vessel")
     is_within = is_within and owner.kind in _SUPPORTS and (bool(zone.part) or side == "back")
-    if is_side and len(zone.sides) == 1 and side in BESIDE and not is_within:
+    if is_side and len(zone.sides) == 1 and side in _BESIDE and not is_within:
         if zone.sides == ("bottom",) and owner.kind == "vessel":
             return replace(relation, value="in")
-        return replace(relation, value=BESIDE[side])
+        return replace(relation, value=_BESIDE[side])
     if zone.part == "side" and not zone.sides and not is_within:
         return replace(relation, value="near")
     if link.link in ("near", "closer", "towards") or zone.part == "other_side":
@@ -246,6 +260,8 @@ def _of_landmark(
 
 def _superlative(c: Cursor) -> Modifier | None:
     """A rank by distance: "second closest to you", "third from the left", "first on the right"."""
+    if c.link() in ("closer", "farther") or c.longest().has(Tag.DIRECTION):
+        return None
     c.take_value(Tag.DET, "")
     ordinal = c.take(Tag.ORDINAL)
     place = int(ordinal.tags[Tag.ORDINAL]) if ordinal else 1

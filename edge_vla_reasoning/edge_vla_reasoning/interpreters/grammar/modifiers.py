@@ -89,11 +89,19 @@ def starts_clause(c: Cursor) -> bool:
     """Whether the words after an "and" or a comma start with a verb, or otherwise cannot go on."""
     starters = (Tag.VERB, Tag.UNSUPPORTED, Tag.OPENER, Tag.EXISTS, Tag.KEEP, Tag.HALT, Tag.SHUN)
     token = c.longest()
+    if is_labelled(c) or (token.has(Tag.HEDGE) and not c.peek(Tag.VERB, ahead=token.length)):
+        return False
     is_adjective = token.has(Tag.STATE, Tag.SIDE, Tag.ORDINAL) and starts_name(c, token.length)
     return (
         token.has(*starters, Tag.SAME, Tag.REMARK, Tag.ROLE, Tag.WISH, Tag.REASON)
         and not is_adjective
     )
+
+
+def is_labelled(c: Cursor) -> bool:
+    """Whether "bin" is the noun of "bin A", and not the verb of "bin the ball"."""
+    is_object = c.peek(Tag.DET, Tag.IT, Tag.EVERY, ahead=1) and c.word(1).text != "A"
+    return c.word().has(Tag.FORM) and c.word().has(Tag.VERB) and not is_object
 
 
 def _rejected_noun(c: Cursor) -> Modifier | None:
@@ -113,12 +121,16 @@ def _modifier(c: Cursor, progress: _Progress, opens_clause: bool) -> Modifier | 
         return layer
     joiner: Any = "comma" if c.skip(Tag.COMMA) else ""
     if c.peek(*progress.mode.stops) or c.longest().has(
-        Tag.NEVER, Tag.PROVISO, Tag.CORRECTION, Tag.REMARK
+        Tag.NEVER, Tag.PROVISO, Tag.CORRECTION, Tag.REMARK, Tag.NEEDS
     ):
         return None
     if not c.peek(Tag.EXCEPT) and (word := c.take_longest(Tag.AND, Tag.BUT)):
         joiner = "but" if word.has(Tag.BUT) else "and"
         c.take(Tag.TOO)
+    is_subject = progress.head.thing.pronoun and not (progress.found or opens_clause)
+    is_seen = c.longest().has(Tag.EXISTS) and c.word().key in ("you", "you'll")
+    if (is_subject and c.peek(Tag.WITH)) or (is_seen and not c.longest().has(Tag.WANTED)):
+        return None  # "It has ...", "... you will see ...".
     if c.peek(Tag.ASKING) and c.peek(Tag.GERUND, ahead=1):  # "Tidy up by putting ...".
         return None
     if c.word().has(Tag.QUOTED) or (joiner and starts_clause(c) and not c.link()):
@@ -207,9 +219,12 @@ def _skip_hedges(c: Cursor, progress: _Progress) -> None:
         link = c.link(token.length)
         if token.length < c.longest().length or token.has(Tag.WRITTEN, Tag.LINK):
             return
-        if token.has(Tag.SIDE):
+        if token.tags.get(Tag.HEDGE) == "moving":  # "Further to the left".
+            is_hedge = progress.needs_place
+        elif token.has(Tag.SIDE):
             is_rest = progress.last_noun.thing.several and link in ("on", "in")
-            is_hedge = is_rest if token.has(Tag.POSTURE) else link not in ("", "from")
+            is_way = link in ("", "from") or c.peek(Tag.NUMBER, ahead=2)  # "Right by 5 cm".
+            is_hedge = is_rest if token.has(Tag.POSTURE) else not is_way
         elif token.has(Tag.PARTICIPLE) and not token.has(Tag.POSTURE, Tag.HEDGE):
             is_hedge = token.tags[Tag.PARTICIPLE] in ("put", "move", "take", "stack", "drop")
             is_hedge = is_hedge and (
@@ -245,6 +260,9 @@ def _located(c: Cursor, progress: _Progress, is_bound: bool) -> Modifier | None:
     )
     if (is_worn or is_origin) and progress.has_place and not is_bound:
         return None
+    if found.value in ("closer", "farther") and c.take(Tag.THAN):  # "... than the others".
+        rival = noun(c)
+        return found if rival and rival.thing.is_rest else None
     while found.value not in _ONE_LANDMARK and (
         more := c.attempt(_next_landmark, found, progress.mode.moves and not is_bound)
     ):
@@ -359,16 +377,14 @@ def _with(c: Cursor, progress: _Progress, joiner: str) -> Modifier | None:
     )
     if not (word or continues) or c.peek(Tag.GERUND, Tag.TOUCH) or not (inner := noun(c)):
         return None
-    if (
-        c.lexicon.verb_may_end_clause
-        and word
-        and word.has(Tag.WITHOUT)
-        and c.peek(Tag.TOUCH, Tag.VERB)
-    ):
-        return None  # "Ohne den Ball zu bewegen".
+    is_verbal = c.peek(Tag.TOUCH, Tag.VERB) or inner.thing.text.endswith("ing")
+    if word and word.has(Tag.WITHOUT) and is_verbal and not inner.thing.article.startswith("a"):
+        return None  # "Without spilling", "ohne den Ball zu bewegen".
     if inner.thing.pronoun or inner.kind in ("viewer", "surface"):
         return None
     is_negated, words = bool(word and word.has(Tag.WITHOUT)), c.since(start)
+    if is_negated and progress.head.thing.several and lacks_noun(inner.thing):
+        return Modifier("except", nouns=(inner,))  # "The cubes without the red one".
     relation = c.attempt(_said_of_host, progress)
     if (
         not word
@@ -382,6 +398,10 @@ def _with(c: Cursor, progress: _Progress, joiner: str) -> Modifier | None:
     is_object = bool(thing.form) and not (thing.is_card or host.thing.is_card)
     is_shown = thing.is_card or thing.is_written or thing.shows_symbol
     lies_on = is_object or (host.kind in ("furniture", "flat") and not is_shown)
+    if host.kind == "surface" and thing.is_rest:  # "On the table with the other cup".
+        return Modifier("relation", value="near", nouns=(inner,))
+    if relation and relation.value == "around" and not thing.several:  # "One on either side".
+        inner = replace(inner, thing=replace(thing, several=True, count=2))
     if relation is None and is_object and host.kind in ("furniture", "flat", "vessel"):
         relation = Modifier("relation", value="in")
     if relation and (relation.value != "on" or lies_on or "top" in relation.words):
@@ -402,7 +422,8 @@ def _with(c: Cursor, progress: _Progress, joiner: str) -> Modifier | None:
 def _said_of_host(c: Cursor, progress: _Progress) -> Modifier | None:
     """The "on it" of "with a star on it", unless the chain needs it as its destination."""
     start = c.at
-    c.skip(Tag.HEDGE, Tag.POSTURE, Tag.MARKED) if not c.peek(Tag.SIDE) else None
+    while not c.peek(Tag.SIDE, Tag.LINK) and c.take(Tag.HEDGE, Tag.POSTURE, Tag.MARKED):
+        pass
     found = location(c)
     if not found or found.value not in _INVERSE or found.kind != "relation":
         return None
@@ -415,6 +436,9 @@ def _exception(c: Cursor, progress: _Progress, joiner: str, is_bound: bool) -> M
     """What is not meant: "except the ball", "not the red one", "not in the bin"."""
     is_set = progress.head.thing.several
     word = c.take_longest(Tag.EXCEPT, Tag.NOT, Tag.NOR)
+    is_spared = word.has(Tag.EXCEPT) if word else joiner == "but"
+    if is_set and is_spared and (count := c.attempt(_spared_count)):
+        return Modifier("except", amount=count)
     if word is None and not (joiner == "but" and is_set and c.peek(Tag.DET)):
         return None
     value = word.tags.get(Tag.EXCEPT, "not") if word else ""
@@ -437,6 +461,13 @@ def _exception(c: Cursor, progress: _Progress, joiner: str, is_bound: bool) -> M
     if not first or first.pronoun or not (is_named or is_bound or value != "not" or first.carrier):
         return None  # "Not now" and "not really" take the order back.
     return Modifier("except", value=value, nouns=tuple(nouns))
+
+
+def _spared_count(c: Cursor) -> int | None:
+    """The "one" of "all the cubes except one". In digits, it is a number on a card."""
+    word = c.take(Tag.NUMBER) or c.take_value(Tag.DET, "a")
+    is_count = word and word.text.isalpha() and not (starts_name(c) or c.peek(Tag.OF))
+    return int(word.tags.get(Tag.NUMBER, 1)) if word and is_count else None
 
 
 def _excluded_noun(c: Cursor, progress: _Progress, is_further: bool) -> Noun | None:
@@ -465,11 +496,15 @@ def _trait(
     thing = found.thing
     if thing.pronoun or found.kind == "viewer" or c.peek(Tag.GOES, Tag.NEEDS, Tag.TOO):
         return None
+    if thing.name == "orange" and not thing.article:  # "That is orange".
+        thing = replace(thing, name="", colours=("orange",), noun_omitted=True)
+        found = Noun(thing)
     if is_apposition:
         hosts = (progress.head.thing, progress.last_noun.thing)
         is_other = bool(thing.colours) and all(each.colours or each.several for each in hosts)
         is_moved = progress.mode.moves and c.peek(Tag.LINK) and (thing.colours or thing.rankings)
-        fits = lacks_noun(thing) and thing.article and not (thing.count or thing.is_rest)
+        is_side = thing.rankings and thing.article.lower() in ("my", "your")
+        fits = lacks_noun(thing) and thing.article and not (thing.count or thing.is_rest or is_side)
         is_subject = c.peek(Tag.COPULA) is not None
         return (
             Modifier("trait", value="apposition", nouns=(found,))

@@ -22,7 +22,7 @@ from edge_vla_reasoning.interpreters.grammar.words import (
     starts_name,
     starts_noun,
 )
-from edge_vla_reasoning.refusals import not_understood
+from edge_vla_reasoning.refusals import not_understood, prohibited
 
 _MAX_COUNT = 99
 
@@ -195,7 +195,7 @@ def _count(c: Cursor, has_article: bool) -> int | None:
         return int(value)
     with c.looking_ahead():
         words, _ = noun_words(c, has_article=True)
-    if not words:
+    if not words or (has_article and value == 1 and not any(map(is_noun, words))):
         is_elliptic = c.word(start - c.at - 1).has(Tag.IT) or c.word(start - c.at - 2).has(
             Tag.EXISTS
         )
@@ -230,6 +230,11 @@ def _with_quantity(
     c: Cursor, words: list[Token], quantity: dict[str, Any], article: Token | None, lead: str
 ) -> Noun:
     thing = describe(words)
+    is_counted = words and words[0].has(Tag.NUMBER) and not lead and words[-1].has(Tag.PLURAL)
+    if is_counted and thing.number == 0:
+        raise prohibited(f'"{thing.text}" tells me what not to do')
+    if is_counted and thing.number_tests:
+        raise not_understood(f'How many is "{thing.text}"? Give a number, or say "all".')
     several = (
         any(each.has(Tag.PLURAL, Tag.EVERY) for each in words)
         and not any(
@@ -237,7 +242,7 @@ def _with_quantity(
             for each in words[-2:]
         )
     ) or (c.lexicon.adjectives_follow and any(each.has(Tag.PLURAL) for each in words))
-    several = several or bool(article and article.has(Tag.PLURAL))
+    several = several or any(t.tags.get(Tag.PLURAL_AFTER) == lead.lower() for t in words)
     fields = {"several": several, "may_be_plural": not several and _looks_plural(c, words)}
     fields |= quantity | ({"may_be_plural": False} if "several" in quantity else {})
     if any(each.tags.get(Tag.THING) == "any" for each in words):
@@ -250,6 +255,8 @@ def _with_quantity(
         article=article.text if article and is_article else "",
         **fields,  # type: ignore[arg-type]
     )
+    if several and not thing.several:  # "One of the cubes".
+        thing = replace(thing, name=descriptions.as_one(thing).name)
     if article and article.tags[Tag.DET] in ("robot", "picture"):  # "Your left cube".
         viewed = (replace(each, viewpoint=article.tags[Tag.DET]) for each in thing.rankings)
         thing = replace(thing, rankings=tuple(viewed))

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from edge_vla_common.types.description import Anchor, Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Prohibition, Reading
 from edge_vla_reasoning.interpreters.grammar import arrangements
-from edge_vla_reasoning.interpreters.grammar.attachment import attach, with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
+from edge_vla_reasoning.interpreters.grammar.ellipsis import with_shared_nouns
 from edge_vla_reasoning.interpreters.grammar.placements import placements
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.refusals import ABILITIES, not_understood, unreadable, unsupported
@@ -30,7 +32,7 @@ def meaning_of(clause: Clause) -> Meaning:
     parts, action = _with_whole_heads(clause.parts), clause.action
     if arranged := arrangements.read(action, parts):
         return Meaning(arranged)
-    parts = [_without(each, "manner") for each in parts]
+    parts = [each.without("manner") for each in parts]
     if action.startswith("to "):  # The verb names the place: "reject it".
         name = action.removeprefix("to ")
         return _to_default(parts, _BIN if name == "bin" else Description(text=name, name=name))
@@ -63,13 +65,9 @@ def _with_whole_heads(parts: Sequence[Chain]) -> list[Chain]:
     ]
 
 
-def _without(part: Chain, kind: str) -> Chain:
-    return replace(part, modifiers=tuple(each for each in part.modifiers if each.kind != kind))
-
-
 def _things(parts: Sequence[Chain]) -> list[Description]:
     """The things of a clause with no destination. A source at the end is that of all."""
-    things = [attach(each.head, _without(each, "particle").modifiers) for each in parts]
+    things = [attach(each.head, each.without("particle").modifiers) for each in parts]
     sources = tuple(each for each in things[-1].anchors if each.relation == "from")
     return [replace(each, anchors=each.anchors or sources) for each in things]
 
@@ -109,11 +107,12 @@ def _move(parts: Sequence[Chain], action: str) -> Meaning:
             )
         if action == "drop" or ("down" in said and action != "move"):
             return _commands(Task.PLACE, _things(parts), relation="table")
+    parts = [each for part in _with_shared_landmark(parts) for each in _for_each_target(part)]
     commands: list[Command] = []
     banned: list[Prohibition] = []
     for part in reversed(parts):
         shares = bool(commands) and not any(
-            each.is_place and not _only_locates(each) for each in part.modifiers
+            each.is_place and not each.is_bare_side for each in part.modifiers
         )
         if shares:
             (thing,) = _things([part])
@@ -134,10 +133,31 @@ def _move(parts: Sequence[Chain], action: str) -> Meaning:
     return Meaning(commands, banned)
 
 
-def _only_locates(modifier: Modifier) -> bool:
-    """In "the cube on the left and the ball in the bin", the left is where the cube lies."""
-    is_bare = modifier.zone is not None and not (modifier.zone.part or modifier.zone.is_absolute)
-    return modifier.kind == "zone" and is_bare and modifier.value == "on"
+def _with_shared_landmark(parts: Sequence[Chain]) -> list[Chain]:
+    """Complete "A to the left of the plate and B to the right"."""
+    found = list(parts)
+    for index, (first, second) in enumerate(pairwise(parts), 1):
+        for side, other in zip(first.modifiers[-1:], second.modifiers[-1:], strict=False):
+            way = (
+                other.zone.sides
+                if other.kind == "zone" and other.zone and not other.zone.is_absolute
+                else ()
+            )
+            if side.value in ("left_of", "right_of") and way in (("left",), ("right",)):
+                beside = replace(side, value=f"{way[0]}_of")
+                found[index] = Chain(second.head, (*second.modifiers[:-1], beside))
+    return found
+
+
+def _for_each_target(part: Chain) -> list[Chain]:
+    """Split "a cube in bin A and in bin B", which takes two cubes."""
+    *before, last = part.modifiers or (Modifier("tail"),)
+    is_repeated = (
+        before and last.joiner == "and" and last.is_place and last.value == before[-1].value
+    )
+    if not (is_repeated and part.head.thing.any_will_do and last.value in ("in", "on", "to")):
+        return [part]
+    return [Chain(part.head, tuple(before)), Chain(part.head, (*before[:-1], last))]
 
 
 def _to_default(parts: Sequence[Chain], target: Description) -> Meaning:
@@ -237,7 +257,7 @@ def _empty(parts: Sequence[Chain], contents: Description) -> Meaning:
     """Take the contents from each of the things, and put them aside or at the destination."""
     emptied = []
     for part in parts:
-        said = _without(part, "particle").modifiers
+        said = part.without("particle").modifiers
         start = next(
             (
                 i

@@ -183,7 +183,8 @@ def _read_with_typos(words: Sequence[Token], lexicon: Lexicon, forbids: bool) ->
             if error.code is ErrorCode.PROHIBITED and not forbids:
                 raise
         else:
-            found = found or (None if _is_terse(task) or task.follow_up else task)
+            is_doubtful = _is_terse(task) or task.follow_up or '"unchecked"' in task.to_json()
+            found = found or (None if is_doubtful else task)
     return found
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from edge_vla_common.types.description import Description, Region, Side
+from edge_vla_common.types.description import Description, Side
 from edge_vla_common.types.task import Command, Reading
-from edge_vla_reasoning.interpreters.grammar.attachment import like
 from edge_vla_reasoning.interpreters.grammar.descriptions import (
     as_one,
     is_same_kind,
@@ -14,6 +13,9 @@ from edge_vla_reasoning.interpreters.grammar.descriptions import (
     merged,
     with_landmarks,
 )
+from edge_vla_reasoning.interpreters.grammar.ellipsis import like
+from edge_vla_reasoning.interpreters.grammar.syntax import Zone
+from edge_vla_reasoning.interpreters.grammar.zones import region_of
 from edge_vla_reasoning.refusals import not_understood
 
 
@@ -42,7 +44,7 @@ class References:
         self.last: Description | None = None  # Its noun serves a later "the blue one".
         self._fresh: list[Topic] = []  # The topics since the last order.
 
-    def introduce(self, thing: Description, words: str, need: str) -> None:
+    def introduce(self, thing: Description, words: str, need: str) -> Description:
         """Add a topic. If it only says more of a known one, that one takes its place."""
         thing = with_landmarks(
             replace(thing, any_will_do=False, count=thing.count * thing.several), self._landmark
@@ -54,6 +56,10 @@ class References:
         self.topics.append(Topic(thing, words, need))
         self._fresh.append(self.topics[-1])
         self.last = thing if thing.has_noun and not thing.pronoun else self.last
+        return thing
+
+    def unused(self) -> list[Topic]:
+        return [each for each in self.topics if not each.is_used and each.need != "ban"]
 
     @property
     def latest(self) -> Topic | None:
@@ -74,36 +80,22 @@ class References:
         if (topic := self._fitting(thing)) and not (is_landmark and not topic.thing.several):
             topic.is_used = True
             return [_narrowed(thing, topic)]
-        if (
-            self.last
-            and lacks_noun(thing)
-            and (thing.colours or thing.rankings or thing.is_rest or not thing.several)
-        ):
-            return [
-                like(
-                    thing,
-                    replace(
-                        self.last,
-                        colours=self.last.colours
-                        * (thing.any_will_do or (thing.several and thing.is_rest)),
-                    ),
-                )
-            ]
-        if (
-            lacks_noun(thing)
-            and thing.is_rest
-            and thing.several
-            and not (thing.count or thing.colours)
-        ):
-            raise not_understood(f'I do not know which things "{thing.text}" are.')
+        is_kind = thing.colours or thing.rankings or thing.is_rest or not thing.several
+        if self.last and lacks_noun(thing) and is_kind:
+            is_alike = thing.any_will_do or (thing.several and thing.is_rest)
+            return [like(thing, replace(self.last, colours=self.last.colours * is_alike))]
         is_bare_count = (
             lacks_noun(thing) and thing.any_will_do and not (thing.colours or thing.anchors)
         )
         return [replace(thing, is_rest=True) if is_bare_count else thing]
 
-    def with_target(self, reading: Reading, earlier: Sequence[Command]) -> Reading:
-        """The reading with its target resolved, as far as the words alone settle it."""
-        target = reading.target
+    def with_pronouns(self, reading: Reading, earlier: Sequence[Command]) -> Reading:
+        """The reading with "it" and its target resolved, as far as the words alone settle them."""
+        target, thing = reading.target, reading.object
+        if thing.pronoun and earlier and earlier[-1].readings:
+            moved = earlier[-1].things[0]
+            if thing.pronoun == "it" or (moved.several and not earlier[-1].is_joined):
+                reading = replace(reading, object=_worded_as(thing, moved))
         if target is None:
             return reading
         if not target.pronoun:
@@ -123,13 +115,13 @@ class References:
             sources.append(before.object)  # "Take the ball out of the bin and put the cube in it".
         if anchors := [each for source in sources for each in source.anchors]:
             return replace(reading, target=anchors[-1].landmark)
-        if not earlier and (target.text == "there" or reading.object.pronoun):
+        if not earlier and target.pronoun != "there" and (target.text == "there" or thing.pronoun):
             raise not_understood(f'I do not know where "{target.text}" is.')
         is_there = target.pronoun == "there" or (
             before and before.relation == reading.relation == "in"
         )
         named = before and (before.target if is_there else before.object)
-        return replace(reading, target=worded_as(target, named) if named else target)
+        return replace(reading, target=_worded_as(target, named) if named else target)
 
     def end_order(self, commands: Sequence[Command]) -> None:
         named = [each for command in commands for each in command.things if not each.pronoun]
@@ -161,7 +153,7 @@ class References:
         return None
 
 
-def worded_as(pronoun: Description, thing: Description) -> Description:
+def _worded_as(pronoun: Description, thing: Description) -> Description:
     """A pronoun with the words of what it stands for. The planner still goes by what was moved."""
     is_whole = pronoun.text in (pronoun.pronoun, "there")
     return replace(pronoun, text=thing.text, article=thing.article) if is_whole else pronoun
@@ -190,8 +182,8 @@ def _narrowed(thing: Description, topic: Topic) -> Description:
         }
         return replace(both, text=known.text if is_bare and known.text else both.text, **quantity)  # type: ignore[arg-type]
     # "The cubes on the left" is a part of the table. Any other rank would have to be applied first.
-    sides = [each for each in known.rankings if each.order in get_args(Side) and each.place == 1]
-    regions = tuple(Region("side", (each.order,), each.viewpoint) for each in sides)  # type: ignore[arg-type]
+    sides = [r for r in known.rankings if r.order in (*get_args(Side), "middle") and r.place == 1]
+    regions = tuple(region_of(Zone((each.order,)), each.viewpoint) for each in sides)
     is_ranked = len(sides) < len(known.rankings) or any(
         a.relation in ("nearest", "farthest") for a in known.anchors
     )

@@ -9,6 +9,7 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Prohibition, TaskSpec
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.descriptions import is_same_kind
+from edge_vla_reasoning.interpreters.grammar.destinations import ONTO
 from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag
 from edge_vla_reasoning.interpreters.grammar.tokens import Token, join_tokens, longest_entries
 from edge_vla_reasoning.refusals import (
@@ -21,7 +22,8 @@ from edge_vla_reasoning.refusals import (
 )
 
 _BREAKS = (*PUNCTUATION, Tag.AND, Tag.BUT, Tag.THEN, Tag.OPENER, Tag.NO)
-_ONTO = ("to", "on", "above", "in")
+_FORBIDDING = (Tag.NEVER, Tag.DONT, Tag.MUST_NOT, Tag.NOT, Tag.NOR, Tag.STAYS, Tag.SHUN)
+_STOP = Token(".", {Tag.FULL_STOP: ""})
 
 
 def with_prohibitions(task: TaskSpec, prohibitions: Sequence[Prohibition]) -> TaskSpec:
@@ -44,9 +46,7 @@ def _violates(command: Command, prohibition: Prohibition) -> bool:
     return place is None or any(
         each.target is not None
         and _covers(place.landmark, each.target)
-        and (
-            each.relation == place.relation or (each.relation in _ONTO and place.relation in _ONTO)
-        )
+        and (each.relation == place.relation or (each.relation in ONTO and place.relation in ONTO))
         for each in command.readings
     )
 
@@ -92,25 +92,15 @@ def _sparing(command: Command, protected: Description) -> Command:
 def forbidding_word(c: Cursor) -> Token | None:
     """A word that may forbid something or take it back, in a text that could not be read."""
     tokens = [token for _, token in longest_entries(c.words, c.lexicon)]
-    for before, token, after in zip(
-        [Token(".", {Tag.FULL_STOP: ""}), *tokens], tokens, [*tokens[1:], None], strict=False
-    ):
-        is_last = after is None or (after.has(Tag.FULL_STOP) and after is tokens[-1])
+    for before, token, after in zip([_STOP, *tokens], tokens, [*tokens[1:], _STOP], strict=False):
+        is_last = after.has(Tag.FULL_STOP)
         is_halt = token.has(Tag.HALT, Tag.KEEP) and (before.has(*_BREAKS, Tag.VERB) or is_last)
-        is_halt = is_halt and not (token.has(Tag.VERB) and token.key != "keep")
-        is_retraction = token.has(Tag.CORRECTION) and is_last
-        is_not = token.has(Tag.NOT, Tag.NOR) or (
-            token.has(Tag.WITHOUT) and after is not None and after.has(Tag.GERUND, Tag.TOUCH)
-        )
         if (
-            token.has(Tag.NEVER, Tag.DONT, Tag.MUST_NOT, Tag.STAYS, Tag.SHUN, Tag.UNMOVED)
-            or is_halt
-            or is_retraction
-            or is_not
-        ) and (
-            not token.has(Tag.UNMOVED)
-            or token.has(Tag.NEVER)
-            or any(each.has(Tag.KEEP) for each in tokens)
+            token.has(*_FORBIDDING)
+            or token.tags.get(Tag.EXCEPT) == "not"
+            or (is_halt and (token.has(Tag.HALT) or any(t.has(Tag.UNMOVED) for t in tokens[1:])))
+            or (token.has(Tag.CORRECTION) and is_last)
+            or (token.has(Tag.WITHOUT) and after.has(Tag.GERUND, Tag.TOUCH))
         ):
             return token
     return None
@@ -123,6 +113,8 @@ def why_unreadable(c: Cursor) -> EdgeVlaError:
     if first.has(Tag.UNSUPPORTED) and not first.link:
         return unsupported(f'I cannot "{first.text}". {ABILITIES}')
     for before, token in zip([Token(""), *tokens], tokens, strict=False):
+        if before.has(Tag.VERB) and token.tags.get(Tag.VIEWER) == "picture":
+            return unsupported(f"I cannot hand things over. {ABILITIES}")
         if token.has(Tag.CONDITION, Tag.SEQUENCE) and not (
             len(token.text) == 1 and token is tokens[-1]
         ):
@@ -138,7 +130,7 @@ def why_unreadable(c: Cursor) -> EdgeVlaError:
         or (token.has(Tag.VERB) and not before.has(Tag.DET, Tag.LINK, Tag.COLOUR))
         for before, token in zip([Token(""), *tokens], tokens, strict=False)
     )
-    if not has_verb:
+    if not has_verb or first.has(Tag.STRAY, Tag.VIEWER, Tag.RELATIVE, Tag.GOES):
         return nothing_to_do()
     rest = join_tokens(c.words[max(c.furthest, c.at) :]).strip(" ,.!?")
     if not rest:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
-from edge_vla_reasoning.interpreters.grammar.imperatives import mode_of, parts
+from edge_vla_reasoning.interpreters.grammar.imperatives import action_of, mode_of, parts
 from edge_vla_reasoning.interpreters.grammar.modifiers import Mode, chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
@@ -95,13 +95,7 @@ def _goal(c: Cursor, subject: tuple[Chain, ...]) -> Clause | None:
     is_state = c.word(-1).key == "be" or c.word().key == "be"
     c.skip(Tag.HELPER)
     verb = c.take_longest(Tag.PARTICIPLE, Tag.GERUND, Tag.VERB) if not c.link() else None
-    action = (
-        next(
-            (verb.tags[tag] for tag in (Tag.PARTICIPLE, Tag.GERUND, Tag.VERB) if verb.has(tag)), ""
-        )
-        if verb
-        else "put"
-    )
+    action = action_of(verb) if verb else "put"
     *others, last = subject
     if is_state and not verb and last.head.thing.pronoun:  # "It should be the third block".
         start = c.at

@@ -4,7 +4,7 @@ A chain is flat. In "the cube near the cup in the bin", the parser does not deci
 bin, or which preposition starts the destination. `attachment` and `placements` do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from edge_vla_common.types.description import Description, Viewpoint
@@ -96,6 +96,12 @@ class Modifier:
         says_where = self.kind in ("relation", "zone", "surface", "direction")
         return says_where and not (self.is_bound or self.is_negated or self.value == "from")
 
+    @property
+    def is_bare_side(self) -> bool:
+        """Whether it is like "on the left", which more often says where a thing lies."""
+        is_part = self.zone is None or self.zone.part or self.zone.is_absolute
+        return self.kind == "zone" and self.value in ("on", "in", "at") and not is_part
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -109,6 +115,16 @@ class Chain:
     def has_place(self) -> bool:
         return any(each.is_place for each in self.modifiers)
 
+    def plus(self, *modifiers: Modifier) -> "Chain":
+        return replace(self, modifiers=(*self.modifiers, *modifiers))
+
+    def without(self, *kinds: str) -> "Chain":
+        return replace(self, modifiers=tuple(m for m in self.modifiers if m.kind not in kinds))
+
+    def bound(self) -> "Chain":
+        """The chain in which no modifier can be a destination."""
+        return replace(self, modifiers=tuple(replace(m, is_bound=True) for m in self.modifiers))
+
 
 @dataclass(frozen=True)
 class Clause:
@@ -117,7 +133,8 @@ class Clause:
     Attributes:
         kind: An "order" has a verb, and a "fragment" has none. A "ban" forbids. A "topic"
             introduces a thing, and a "fact" says something of one. A "hint" locates a thing in
-            words that the grammar cannot parse, and a "remark" asks for nothing.
+            words that the grammar cannot parse, and a "remark" asks for nothing. A "heading" is
+            an order that the next clause spells out.
         words: As typed.
         action: The lexicon's value for the verb. For a fragment, its `FollowUp` kind, if marked.
         parts: The things that it lists. A thing that is only implied is `IMPLIED`.
@@ -128,7 +145,7 @@ class Clause:
         tops_up: See `Command`.
     """
 
-    kind: Literal["order", "fragment", "ban", "topic", "fact", "hint", "remark"]
+    kind: Literal["order", "fragment", "ban", "topic", "fact", "hint", "remark", "heading"]
     words: str = ""
     action: str = ""
     parts: tuple[Chain, ...] = ()
@@ -137,6 +154,18 @@ class Clause:
     is_question: bool = False
     is_terse: bool = False
     tops_up: bool = False
+
+    @property
+    def modifiers(self) -> list[Modifier]:
+        return [each for part in self.parts for each in part.modifiers]
+
+    @property
+    def has_motion(self) -> bool:
+        return any(each.is_motion for each in self.modifiers)
+
+    @property
+    def particles(self) -> set[str]:
+        return {each.value for each in self.modifiers if each.kind == "particle"}
 
 
 IMPLIED = Noun(Description(text="it", pronoun="it"))

@@ -102,6 +102,7 @@ class Tag(IntEnum):
     MOTION = auto()  # A LINK that can only start a destination: "into".
     EXIT = auto()  # A LINK that takes a thing off its support: "out of".
     NEAREST = auto()  # "Closest". The value is "nearest" or "farthest".
+    THAN = auto()
     UTMOST = auto()  # "All the way".
     DIRECTION = auto()  # "Forward".
     SLIGHT = auto()  # "A little".
@@ -134,6 +135,7 @@ class Tag(IntEnum):
     LETTER_STEP = auto()  # "Letter after".
     ALPHABET = auto()
     TABLE = auto()  # The work surface.
+    HERE = auto()  # "In front of you", after a word for the work surface.
     SUPPORT = auto()  # What things lie on or in. The value is "furniture", "flat" or "vessel".
     STACK = auto()
     MAT = auto()  # A blank card.
@@ -143,6 +145,7 @@ class Tag(IntEnum):
     CATEGORY = auto()  # A noun that may follow a name and add nothing to it.
     PERSON = auto()
     PLURAL = auto()
+    PLURAL_AFTER = auto()  # A noun that is plural after this article, which is the value.
     TYPO_FOR = auto()  # A real word that is a common typo. Its value is the intended word.
 
     # Arithmetic.
@@ -164,9 +167,13 @@ class Tag(IntEnum):
     CLOSE = auto()
     QUOTED = auto()
     CODE = auto()  # A part number: "M6".
+    UNCHECKED = auto()  # A size or a place before a noun, which has no type: "6 mm", "outer".
 
 
-ESSENTIAL = (Tag.NEVER, Tag.NOT, Tag.NOR, Tag.EXCEPT, Tag.WITHOUT, Tag.CONDITION, Tag.PROVISO)
+ESSENTIAL = (
+    *(Tag.NEVER, Tag.DONT, Tag.MUST_NOT, Tag.NOT, Tag.NOR, Tag.EXCEPT, Tag.WITHOUT),
+    *(Tag.CONDITION, Tag.PROVISO),
+)
 """Words that change what is asked. They never become part of a name or a remark."""
 
 PUNCTUATION = (Tag.COMMA, Tag.COLON, Tag.FULL_STOP)

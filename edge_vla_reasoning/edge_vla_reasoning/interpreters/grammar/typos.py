@@ -137,9 +137,11 @@ def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Toke
         if word.has(Tag.QUOTED):
             continue
         repairs = [lexicon.tags_of(typed).get(Tag.TYPO_FOR, "")]
+        following = fold(words[index + 1].text) if index + 1 < len(words) else ""
+        if Tag.HALT in lexicon.tags_of(typed) and Tag.DET not in lexicon.tags_of(following):
+            continue  # "No" is "on" only before an article.
         if not word.tags and typed not in lexicon.words and typed not in REAL_WORDS:
             repairs = [each for each in one_typo_away(typed, known) if _is_likely_typo(typed, each)]
-            following = fold(words[index + 1].text) if index + 1 < len(words) else ""
             if following in _words_tagged(lexicon, Tag.VERB):
                 repairs += one_typo_away(typed, _words_tagged(lexicon, Tag.NEVER, Tag.DONT))
             if len(typed) == 2 and index == 0:

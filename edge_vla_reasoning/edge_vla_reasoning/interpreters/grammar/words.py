@@ -15,7 +15,10 @@ _NOUNS = (
     *(Tag.FORM, Tag.CARD, Tag.NUMERAL, Tag.LETTER, Tag.TABLE, Tag.SUPPORT, Tag.STACK, Tag.MAT),
     *(Tag.GROUP, Tag.THING, Tag.PERSON, Tag.PLURAL, Tag.CODE, Tag.CATEGORY, Tag.MARKED),
 )
-_ADJECTIVES = (*(each for each in ATTRIBUTES if each not in (Tag.AND, Tag.UNIT)), Tag.ADJECTIVE)
+_ADJECTIVES = (
+    *(each for each in ATTRIBUTES if each not in (Tag.AND, Tag.UNCHECKED)),
+    Tag.ADJECTIVE,
+)
 _FUNCTION_WORDS = (
     *ESSENTIAL,
     *PUNCTUATION,
@@ -28,11 +31,12 @@ _FUNCTION_WORDS = (
 # These may start a name, as in "stop sign", but end one that has its noun.
 _AFTER_NOUN = (
     *(Tag.TRAILER, Tag.HEDGE, Tag.POSTURE, Tag.WRITTEN, Tag.NEEDS, Tag.STOOD, Tag.UNMOVED),
-    *(Tag.STAYS, Tag.LAYER, Tag.SPATIAL, Tag.NEAREST, Tag.HELPER, Tag.EXISTS, Tag.PAIR),
+    *(Tag.STAYS, Tag.LAYER, Tag.SPATIAL, Tag.NEAREST, Tag.HELPER, Tag.EXISTS, Tag.PAIR, Tag.SHARE),
 )
 _AFTER_LETTER = (*PUNCTUATION, Tag.LINK, Tag.AND, Tag.THEN, Tag.NEEDS, Tag.GOES, Tag.COPULA)
 _PARTICIPLE = re.compile(r"[a-z]{2,}[^e]ed")
 _ADVERB = re.compile(r"[a-z]{4,}[^fb]ly")  # Words in "-ly", except "butterfly" and "assembly".
+_MAX_WORDS = 12
 _NUMBER_TESTS = {"above": ">", "below": "<", "under": "<"}
 
 
@@ -58,7 +62,7 @@ def starts_noun(c: Cursor, ahead: int = 0) -> bool:
 def noun_words(c: Cursor, *, has_article: bool) -> tuple[list[Token], int]:
     """The words of a noun phrase after its determiners, and the count of an "x2" after them."""
     words: list[Token] = []
-    while found := c.attempt(_word, words, has_article):
+    while len(words) < _MAX_WORDS and (found := c.attempt(_word, words, has_article)):
         words += found
     is_counted = words and c.word().key in ("x", "\u00d7") and c.word(1).text.isdigit()
     if is_counted:
@@ -76,6 +80,8 @@ def printed_text(c: Cursor) -> list[Token] | None:
     if (value := c.attempt(expression)) and not starts_name(c):
         return [value]
     c.at = start
+    if c.word().text.isalpha() and c.peek(Tag.FULL_STOP, ahead=1):  # "The card that says no".
+        return [c.advance(c.word())]
     while (is_letter(c.word()) and c.at == start) or _is_letter_here(c, has_noun=True):
         c.advance(c.word())
     while not c.peek(*_FUNCTION_WORDS, Tag.NEEDS, Tag.MARKED) or _is_letter_here(c, has_noun=True):
@@ -131,6 +137,8 @@ def _word(c: Cursor, words: list[Token], has_article: bool) -> list[Token] | Non
     if _is_letter_here(c, has_noun=bool(words), after_marker=after_marker):
         return [Token(c.advance(word).text, glue=word.glue)]
     token = c.peek(*_NOUNS, *_ADJECTIVES, *_FUNCTION_WORDS, *(_AFTER_NOUN * has_noun)) or word
+    if has_noun and token.has(Tag.REST) and token.has(Tag.VERB):  # "The arm rest".
+        token = Token(token.text)
     if token.has(*_NOUNS) and not (has_noun and _ends_name(c, token, words)):
         return [c.advance(token)]
     if token.has(*_ADJECTIVES) and not token.has(Tag.COMPARE, *ESSENTIAL):
@@ -147,11 +155,13 @@ def _word(c: Cursor, words: list[Token], has_article: bool) -> list[Token] | Non
 def _plain(c: Cursor, word: Token) -> Token:
     """A word of a name. An English participle before the noun is a quality, as in "striped"."""
     is_participle = c.lexicon.language == "en" and _PARTICIPLE.fullmatch(word.key)
-    if is_participle and starts_name(c):
+    if is_participle and not c.peek(*_FUNCTION_WORDS):
         is_compound = word.key in ("eyed", "haired", "handled", "pointed", "sided", "legged")
         return Token(
             word.text, {Tag.ADJECTIVE: "", Tag.PARTICIPLE: "compound" * is_compound}, word.glue
         )
+    if word.tags.get(Tag.SPATIAL) == "adjective":
+        return Token(word.text, {Tag.UNCHECKED: ""}, word.glue)
     return Token(word.text, glue=word.glue)
 
 
@@ -159,6 +169,8 @@ def _adjective(c: Cursor, token: Token, words: list[Token]) -> list[Token] | Non
     """An adjective, unless it stands after the noun and starts a modifier there."""
     has_noun, following = any(map(is_noun, words)), token.length
     previous = words[-1] if words else Token("")
+    if has_noun and c.peek(Tag.UNMOVED) and not starts_name(c, following):  # "Keep the mat clear".
+        return None
     if previous.key in ("pointing", "facing") or (has_noun and token.key == "top"):
         is_place = c.peek(Tag.SIDE, Tag.SIDE_NOUN, Tag.SIDE_OF, ahead=1)
         return None if is_place else [Token(c.advance(token).text)]
@@ -195,8 +207,13 @@ def _ends_name(c: Cursor, token: Token, words: list[Token]) -> bool:
     if c.lexicon.verb_may_end_clause and c.peek(Tag.VERB, Tag.PARTICIPLE, Tag.TOUCH):
         return not token.has(*_NOUNS)
     is_verbal = c.peek(Tag.PARTICIPLE, Tag.GERUND) or token.key.endswith(("ed", "ing"))
-    takes_complement = c.peek(Tag.DET, Tag.IT, Tag.RECIPROCAL, Tag.VIEWER, ahead=token.length)
+    takes_complement: object = c.peek(
+        Tag.DET, Tag.IT, Tag.RECIPROCAL, Tag.VIEWER, ahead=token.length
+    )
     if is_verbal and not token.has(*_NOUNS) and c.lexicon.language == "en":
+        takes_complement = takes_complement or (
+            _PARTICIPLE.fullmatch(token.key) and c.peek(Tag.LINK, ahead=1)
+        )
         is_participle = c.peek(Tag.PARTICIPLE) and not c.peek(Tag.ALSO_NOUN)
         if (takes_complement and not c.peek(Tag.RELATIVE, ahead=token.length)) or (
             is_participle and not starts_name(c, 1)
@@ -213,7 +230,7 @@ def _starts_order(c: Cursor) -> bool:
         return not c.peek(Tag.RELATIVE, ahead=verb.length) or not c.word().has(Tag.ALSO_NOUN)
     is_last = (verb.length == 1 and c.peek(*PUNCTUATION, ahead=1)) or c.peek(Tag.SUPPORT, Tag.MAT)
     is_sure = verb.has(Tag.VERB) and not c.word().has(Tag.ALSO_NOUN)
-    return is_sure and not (is_last and not c.lexicon.verb_may_end_clause)
+    return is_sure and not (is_last and c.lexicon.language == "en")
 
 
 def _is_letter_here(c: Cursor, *, has_noun: bool, after_marker: bool = False) -> bool:
@@ -256,7 +273,9 @@ def _number_word(c: Cursor, words: list[Token], has_article: bool) -> list[Token
             or (c.peek(Tag.SIDE, Tag.LINK) and not has_article)
         ):
             return None
-        return [Token(text, {Tag.UNIT if " " in text and "/" not in text else Tag.CODE: ""}, glue)]
+        return [
+            Token(text, {Tag.UNCHECKED if " " in text and "/" not in text else Tag.CODE: ""}, glue)
+        ]
     test = c.longest().tags.get(Tag.COMPARE)
     if previous.has(Tag.NUMERAL):
         test = test or _NUMBER_TESTS.get(c.link())
