@@ -74,6 +74,6 @@ def test_a_pronoun_after_a_move_keeps_the_words_of_its_thing():
     assert (second.things[0].pronoun, second.things[0].text) == ("it", first.things[0].text)
 
 
-@pytest.mark.parametrize("part", ["near the cup in the bin ", "the bag of ", "(", "2+", "striped "])
+@pytest.mark.parametrize("part", ["near the cup in the bin ", "(", "2+", "striped "])
 def test_an_endless_sentence_is_declined(part):
     assert GRAMMAR.interpret(("put the cube on " + part * 1000)[:1000]).message

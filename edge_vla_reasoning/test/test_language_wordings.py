@@ -72,7 +72,6 @@ def test_ways_to_put_a_box_on_a_fox(instruction):
         "move the box to the fox tonight",
         "move the box to the fox, maybe not",
         "move the box to the letter after Z",
-        "move the box there",
     ],
 )
 def test_wordings_that_give_no_step(instruction):

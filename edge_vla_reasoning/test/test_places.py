@@ -99,6 +99,7 @@ def condition(relation, landmark):
         ("between", {"target": BLUE, "second_target": GREEN}, (0.5, 0.1), '"blue one" and "green'),
         ("region", region("centre"), (0.5, 0.0), "in the middle of the table"),
         ("region", region("side", "right"), (0.5, 0.242), "on the right side"),
+        ("region", region("other_side"), (0.5, 0.242), "on the right side"),
         ("region", region("edge", "front"), (0.718, 0.0), "at the front edge"),
         ("region", region("corner", "right", "back"), (0.282, 0.323), "the back right corner"),
         ("region", region("corner"), (0.282, -0.323), "in a corner"),

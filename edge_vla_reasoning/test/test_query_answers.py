@@ -88,6 +88,9 @@ def ask(question):
         ("are there enough cubes left to put three in each bin?", "Yes"),
         ("are there enough cubes for two kits of two?", "No"),
         ("do we have enough cubes for three robots?", "I count a red cube"),
+        ("how many cubes are not in the bin?", "I count 3"),
+        ("how many cubes are on the bench?", "I count 3"),
+        ("how many empty bins are there?", "None"),
         ("do we have enough cubes?", "I count a red cube"),
     ],
 )

@@ -7,10 +7,11 @@ from typing import Any
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.task import Prohibition
 from edge_vla_reasoning.interpreters.grammar.attachment import anchor_at, attach
+from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.destinations import as_anchor, relation_of
 from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING, action_of, parts
-from edge_vla_reasoning.interpreters.grammar.modifiers import Mode, chain, modifiers
+from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.refusals import prohibited

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from edge_vla_reasoning.interpreters.grammar.bans import ban
+from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.free_clauses import is_locating, starts_order
 from edge_vla_reasoning.interpreters.grammar.imperatives import imperative, parts, verb_last
-from edge_vla_reasoning.interpreters.grammar.modifiers import Mode, chain, modifiers
+from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase
 from edge_vla_reasoning.interpreters.grammar.statements import inverted, statement, topic
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause

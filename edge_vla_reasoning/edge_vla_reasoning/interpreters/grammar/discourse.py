@@ -9,6 +9,7 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Prohibition, Reading, TaskSpec
 from edge_vla_reasoning.interpreters.grammar import bans, sequences
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
+from edge_vla_reasoning.interpreters.grammar.complements import INVERSE
 from edge_vla_reasoning.interpreters.grammar.corrections import apply_corrections
 from edge_vla_reasoning.interpreters.grammar.descriptions import as_plural, is_same_kind
 from edge_vla_reasoning.interpreters.grammar.follow_ups import follow_up
@@ -121,7 +122,13 @@ class _Discourse:
         for part in clause.parts:
             head = Noun(Description(text="")) if part.head is IMPLIED else part.head
             said = part.without("particle").modifiers
-            if head.thing.pronoun and (latest := self._references.latest):  # "Of those, ...".
+            place = said[0] if len(said) == 1 and said[0].kind == "relation" else None
+            is_beside_it = place and place.value in INVERSE and place.nouns[0].thing.pronoun
+            if place and is_beside_it and self._picked and clause.action == "":
+                # "Pick up the cube. There is a ball behind it."
+                inverse = replace(place, value=INVERSE[place.value], nouns=(head,), is_inverse=True)
+                self._describe_picked([inverse])
+            elif head.thing.pronoun and (latest := self._references.latest):  # "Of those, ...".
                 latest.thing = attach(Noun(latest.thing), said)
             elif head.kind == "surface" and not said:
                 self.remarks.append(clause.words)

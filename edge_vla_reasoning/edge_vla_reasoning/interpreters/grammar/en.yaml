@@ -163,7 +163,7 @@ UNSUPPORTED: push, slide, throw, toss, open, close, pour, flip, cut, wave, dance
   tell, say, explain, list, shuffle, scatter, stick out, feed, serve, buy, sell, jump, fly, follow, watch,
   think, dump, spill, shut, lock, unlock, reset, restart, reboot, undo, blow, spray, sprinkle, staple,
   tape, nail, bash, whack, scoot, teleport, beam, take care, hang, smack, turn (on|off|over), photograph
-WISH: <want> [see|to (see|have|get)], have, let's have, (can|could|may) (i|we) (get|have|see), i wish,
+WISH: you want, <want> [see|to (see|have|get)], have, let's have, (can|could|may) (i|we) (get|have|see), i wish,
   (what|all) (i want|i need|i'd like) is, i wouldn't mind, time for
 WANTED: (that|which) (i want|i need|i mean|i'd like), i (want|need|mean), (i am|i'm) (referring to|thinking of|talking about|after),
   (i want|i need|i'd like|i would like) you to (pick up|pick|grab|take|get), to (pick up|be picked up),
@@ -320,7 +320,7 @@ NEAREST:
   nearest: nearest, closest, nearer, closer
   farthest: farthest, furthest, most distant, (farthest|furthest) away, farther, further
 THAN: than
-UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right), most
+UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right), [the] most
 DIRECTION:
   left: leftward~, from right to left, right to left
   right: rightward~, from left to right, left to right
@@ -361,9 +361,7 @@ LAYER:
   middle: in the middle, next, second, in between
   top: (at|on) [the] [very] top, last, highest
   start: (starting|beginning) with
-SPATIAL:
-  adjective: outer, inner, outermost, innermost, outside, neighbouring, neighboring
-  "": diagonal, diagonally, triangle of, aligned, arranged, parallel, perpendicular, count, counting,
+SPATIAL: outer, inner, outside, diagonal, diagonally, triangle of, aligned, arranged, parallel, perpendicular, count, counting,
     start, starting, direction, distance, apart, away, straight line, vertically, horizontally, sideways,
     spaces, neighbor~, neighbour~, forming, forms
 
@@ -398,6 +396,7 @@ ADJECTIVE: wooden, metal, metallic, plastic, steel, ceramic, transparent, transl
   rough, round, square, rectangular, triangular, hexagonal, oval, flat, thin, thick, long, short, tall, wide,
   narrow, heavy, hollow, solid, golden, gold, silver, spotty, stripy, plain, blank, wet, hot, cold, ripe,
   defective, faulty, bad, good, bent, full, torn, spare, loose, colorful, colourful, beige, tan, in (the|my|your) way
+UNCHECKED: outer, inner, outermost, innermost, neighbouring, neighboring, (second|third) [to|from] last
 SHADE: dark, light, bright, pale, deep
 MATCHING:
   "": matching, corresponding, (same|matching|corresponding) (colour|color|coloured|colored), <hue> (matching|matched)

@@ -115,7 +115,9 @@ def _extent(c: Cursor, needs_place: bool) -> list[Token]:
         ends = token.has(*_ENDS, Tag.COMMA) or is_into or starts_order(c, ahead)
         if token.has(Tag.AND):  # "And" may join two landmarks, but not two clauses.
             ends = ends or not c.peek(Tag.DET, Tag.COLOUR, Tag.NUMBER, Tag.SIDE, ahead=ahead + 1)
-        if (ends and not (ahead == 0 and token.has(Tag.WHAT))) or ahead > _MAX_WORDS:
+        if ahead > _MAX_WORDS:
+            return []
+        if ends and not (ahead == 0 and token.has(Tag.WHAT)):
             break
         following = c.word(ahead + token.length)
         is_last = following.has(Tag.LINK, Tag.FULL_STOP, Tag.COMMA)

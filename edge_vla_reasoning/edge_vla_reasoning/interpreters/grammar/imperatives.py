@@ -2,15 +2,9 @@
 
 from dataclasses import replace
 
+from edge_vla_reasoning.interpreters.grammar.chain_state import Mode, is_labelled, starts_clause
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
-from edge_vla_reasoning.interpreters.grammar.modifiers import (
-    PREDICATES,
-    Mode,
-    chain,
-    is_labelled,
-    modifiers,
-    starts_clause,
-)
+from edge_vla_reasoning.interpreters.grammar.modifiers import PREDICATES, chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase, noun
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
@@ -35,8 +29,8 @@ def imperative(c: Cursor, is_request: bool) -> Clause | None:
     if c.peek(Tag.AND) and action in ("pick", "take") and c.peek(Tag.VERB, ahead=1):
         c.take(Tag.AND)  # "Pick up and place the cube ...".
         return imperative(c, is_request)
-    if c.lexicon.verb_may_end_clause or action == "point":
-        c.skip(Tag.TRAILER) if c.peek(Tag.DET, Tag.IT, ahead=1) else None
+    if c.lexicon.verb_may_end_clause and c.peek(Tag.DET, Tag.IT, ahead=1):
+        c.skip(Tag.TRAILER)  # "Leg jetzt den Ball ...".
     mode = mode_of(action)
     listed = _implied(c, mode) if clitic else complement(c, action, verb)
     if listed is None:

@@ -21,6 +21,7 @@ _CONTACT = ("touching", "against")
 _VIEWER_SIDES = dict.fromkeys(("near", "in_front_of", "closer", "towards"), "front")
 _VIEWER_SIDES |= {"apart_from": "back", "farther": "back"}
 _SUPPORTS = ("furniture", "flat", "vessel")
+_ON = Token("", {Tag.LINK: "on"})
 _IT = Noun(Description(text="it", pronoun="it"))
 
 
@@ -83,10 +84,13 @@ def _preposition(c: Cursor) -> Modifier | None:
         sides = Zone((way.tags[Tag.DIRECTION],), is_utmost=is_utmost)
         return Modifier("direction", zone=sides, place_words=way.text, viewpoint=c.viewpoint)
     link = c.take(Tag.LINK) or Token("")
-    if link.link in (*_ZONE_LINKS, *_CONTACT) and (found := c.attempt(_zone_phrase, link)):
+    if link.link in (*_ZONE_LINKS, *_CONTACT) and (
+        found := c.attempt(_zone_phrase, _ON if is_locator and not link.link else link)
+    ):
         zone = found.zone and replace(found.zone, is_utmost=found.zone.is_utmost or is_utmost)
         return replace(found, zone=zone, is_bound=is_locator and found.kind == "zone")
-    c.take_value(Tag.EVERY, "both") if c.peek(Tag.DET, ahead=1) else None
+    if c.peek(Tag.DET, ahead=1):
+        c.take_value(Tag.EVERY, "both")
     is_negated = c.word().has(Tag.HALT) and c.word().has(Tag.NO) and bool(link.link)
     c.at += is_negated and starts_noun(c, 1) and not c.peek(Tag.DET, ahead=1)  # "Near no cube".
     begin = c.at
@@ -279,7 +283,8 @@ def _superlative(c: Cursor) -> Modifier | None:
 
 def nearest(c: Cursor, relation: str, place: int) -> Modifier | None:
     """What follows "closest" or "farthest". A rank among the matches becomes a trait."""
-    c.take_value(Tag.PARTICLE, "away") if not c.peek(Tag.LINK) else None
+    if not c.peek(Tag.LINK):
+        c.take_value(Tag.PARTICLE, "away")
     link = c.take(Tag.LINK) or c.take(Tag.OF) or Token("")
     is_from = link.link in ("from", "apart_from") or link.has(Tag.OF)
 
@@ -299,7 +304,8 @@ def nearest(c: Cursor, relation: str, place: int) -> Modifier | None:
     if way := c.take(Tag.DIRECTION, Tag.PARTICLE):
         side = way.tags.get(Tag.DIRECTION) or {"up": "top", "down": "bottom"}.get(way.key)
         return ranked(side, viewpoint=c.viewpoint) if side in OPPOSITE else None
-    c.take_value(Tag.EVERY, "both") if c.peek(Tag.DET, ahead=1) else None
+    if c.peek(Tag.DET, ahead=1):
+        c.take_value(Tag.EVERY, "both")
     landmark = (
         None if not link.text and not c.peek(Tag.DET, Tag.VIEWER, Tag.IT) else viewer(c) or noun(c)
     )

@@ -7,11 +7,12 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
+from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.clauses import parse_clauses
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.discourse import task_of
 from edge_vla_reasoning.interpreters.grammar.lexicon import LANGUAGES, Lexicon, load_lexicon
-from edge_vla_reasoning.interpreters.grammar.modifiers import Mode, chain, modifiers
+from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.safeguards import forbidding_word, why_unreadable
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Noun
 from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag

@@ -144,7 +144,7 @@ class QueryReader:
             return Predicate(words, self._description(f"{start} {showing[2]}"))
         if not (tokens := tokens_of(words)):
             raise _UnreadableError
-        is_noun_phrase = tokens[0].has(Tag.DET) or bool(tokens[0].link)
+        is_noun_phrase = tokens[0].has(Tag.DET, Tag.NEAREST, Tag.NOT) or bool(tokens[0].link)
         description = self._description(words if is_noun_phrase else f"the {words} thing")
         # Decline what a picture cannot show ("heavy", "oldest"), because a model would guess.
         is_superlative = description.name.endswith("est") and not self._is_known_noun(

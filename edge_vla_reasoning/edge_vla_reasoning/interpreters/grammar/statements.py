@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.imperatives import action_of, mode_of, parts
-from edge_vla_reasoning.interpreters.grammar.modifiers import Mode, chain, modifiers
+from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
 

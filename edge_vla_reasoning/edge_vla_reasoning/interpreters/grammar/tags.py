@@ -122,6 +122,7 @@ class Tag(IntEnum):
     ORDINAL = auto()
     STATE = auto()  # "Empty".
     ADJECTIVE = auto()  # A quality that a model can check: "wooden".
+    UNCHECKED = auto()  # A place or a size before a noun, which has no type: "outer", "6 mm".
     SHADE = auto()  # "Dark", before a colour.
     MATCHING = auto()  # With the value "sorted", each kind of thing has its own target.
     REST = auto()  # "Other".
@@ -167,7 +168,6 @@ class Tag(IntEnum):
     CLOSE = auto()
     QUOTED = auto()
     CODE = auto()  # A part number: "M6".
-    UNCHECKED = auto()  # A size or a place before a noun, which has no type: "6 mm", "outer".
 
 
 ESSENTIAL = (

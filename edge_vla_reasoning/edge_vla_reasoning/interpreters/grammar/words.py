@@ -16,7 +16,7 @@ _NOUNS = (
     *(Tag.GROUP, Tag.THING, Tag.PERSON, Tag.PLURAL, Tag.CODE, Tag.CATEGORY, Tag.MARKED),
 )
 _ADJECTIVES = (
-    *(each for each in ATTRIBUTES if each not in (Tag.AND, Tag.UNCHECKED)),
+    *(each for each in ATTRIBUTES if each is not Tag.AND),
     Tag.ADJECTIVE,
 )
 _FUNCTION_WORDS = (
@@ -160,8 +160,6 @@ def _plain(c: Cursor, word: Token) -> Token:
         return Token(
             word.text, {Tag.ADJECTIVE: "", Tag.PARTICIPLE: "compound" * is_compound}, word.glue
         )
-    if word.tags.get(Tag.SPATIAL) == "adjective":
-        return Token(word.text, {Tag.UNCHECKED: ""}, word.glue)
     return Token(word.text, glue=word.glue)
 
 
@@ -304,6 +302,8 @@ def _number_word(c: Cursor, words: list[Token], has_article: bool) -> list[Token
         return None
     if value.text.isdigit() and is_letter(c.word()) and c.word().text.isupper() and not nouns:
         return [Token(value.text + c.advance(c.word()).text, {Tag.CODE: ""}, glue)]  # "12 V".
+    if previous.key == "em":
+        words[-1] = previous = Token("M", glue=previous.glue)
     if is_letter(previous) and (previous.text.isupper() or len(words) == 1):  # "M 6", as spoken.
         return [Token(words.pop().text + value.tags[Tag.NUMBER], {Tag.CODE: ""}, previous.glue)]
     if (
