@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -148,6 +149,23 @@ def test_the_memorys_contents(stored, command):
         (trial,) = store.trials()
     assert (trial.instruction, trial.succeeded) == ("hoist the cube", True)
     assert trial.details == {"note": "kept"}
+
+
+def test_a_read_only_memory_can_be_read_and_copied_and_stays_as_it_was(stored, monkeypatch):
+    old, connect = stored / "state" / "memory.sqlite", sqlite3.connect
+    before = old.read_bytes()
+
+    def read_only(path, *arguments, **options):  # File modes do not bind the root user.
+        mode = "ro" if path == old else "rwc"
+        return connect(f"{path.as_uri()}?mode={mode}", *arguments, uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with MemoryStore(old) as source, MemoryStore(stored / "copy.sqlite") as copy:
+        source.database.copy_to(copy.database)
+        move = source.operations.last_move()
+        copy.operations.set_turn(move.id, 0.5)
+        assert (move.turn_rad, copy.operations.last_move().turn_rad) == (0.0, 0.5)
+    assert old.read_bytes() == before
 
 
 def test_the_memory_recalls_a_thing_and_puts_it_back(robot):
