@@ -403,6 +403,18 @@ def test_with_no_substitute_or_no_room_the_first_error_stands(rig, code):
     assert (rig.execute().code, rig.skills) == (code, [])
 
 
+def test_an_object_that_fell_onto_its_target_gets_no_substitute_on_top(rig):
+    def drop_on_target():
+        rig.release(rig.things[MAT].center_m[:2], 0.0)
+        raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, "Dropped.")
+
+    rig.steps = (replace(step(), fallback_id="another"),)
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP] * AgentParameters().max_retries
+    rig.before[MotionPrimitive.PLACE] = [drop_on_target]
+    rig.before["ground"] = [None, lambda: setattr(rig, "steps", (step(object_id=BALL),))]
+    assert (rig.execute().code, rig.skills.count("pick")) == (ErrorCode.OBJECT_DROPPED, 1)
+
+
 def test_a_protected_object_is_not_lifted_to_uncover_another(rig):
     cover(rig, 4, CUBE)
     rig.steps = (replace(step(), protected_ids=(4,)),)

@@ -217,7 +217,8 @@ class PlanRun:
     def _plan_substitute(self, step: Step, error: EdgeVlaError) -> bool:
         """Plan the rest with another object, if any would do and there is one to spare."""
         may_try = error.code in _OBJECTS_FAULT and self._substitutes < _MAX_SUBSTITUTES
-        if not (step.fallback_id and may_try):
+        # An object may have fallen into its place, where a second one would be one too many.
+        if not (step.fallback_id and may_try) or self._executor.is_in_place(step):
             return False
         try:
             self._to_do = list(self._ground(step.fallback_id))
