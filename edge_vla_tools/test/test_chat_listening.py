@@ -108,3 +108,9 @@ def test_a_doubtful_order_waits_for_a_clear_yes(replies, served):
     for reply in replies:
         terminal.serve(*reply)
     assert requests == served
+
+
+@pytest.mark.parametrize("words", ["Open the gripper?", "Go home?", "Yes?", "Undo?"])
+def test_a_doubtful_order_is_not_excused_by_a_question_mark(words):
+    terminal = Terminal(None, None, None, as_json=False)
+    assert terminal.serve(words, "unclear").code is ErrorCode.NEEDS_CONFIRMATION

@@ -101,7 +101,8 @@ class Terminal:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "Nothing was done. Say it again.")
         if agrees:
             turn.request = unconfirmed
-        if doubt and not classify(turn.request).is_question:
+        # A question mark alone makes no question: "Open the gripper?" would call that skill.
+        if doubt and not classify(turn.request.rstrip("? ")).is_question:
             self._unconfirmed = turn.request
             self._unconfirmed_until_s = time.monotonic() + _CONFIRMATION_LIFETIME_S
             raise EdgeVlaError(
