@@ -79,6 +79,8 @@ def ask(question):
         ("does the bin hold a red cube?", "No"),
         ("how many cubes are in the purple bin?", 'I see nothing that fits "purple bin"'),
         ("which bin is the yellow cube in?", "The yellow cube is in the grey container"),
+        ("how many cubes are not in a bin?", "I count 3"),
+        ("how many cubes aren't red?", "I count 3"),
         ("is the grey bin empty?", "No"),
         ("are any bins empty?", "No"),
         ("which bin is not empty?", "The grey container"),
@@ -105,6 +107,12 @@ def test_counts_and_relations(question, start):
         "how many cubes are out of the bin?",
         "which bin holds the most cubes?",
         "is the bin full?",
+        "is the bin correct?",
+        "is the bin right?",
+        "is the bin the correct one?",
+        "is bin A ready?",
+        "is kit a complete?",
+        "how many cubes are not heavy?",
         'what is ""',
         "how many kinds of things are there?",
         "how many colours are in the bin?",
@@ -114,3 +122,18 @@ def test_what_would_be_misread_is_not_answered(question):
     with pytest.raises(EdgeVlaError) as caught:
         ask(question)
     assert caught.value.code is ErrorCode.NOT_UNDERSTOOD
+
+
+@pytest.mark.parametrize(
+    ("question", "subject", "predicate"),
+    [
+        ("is kit A empty?", "kit A", "empty"),
+        ("is kit A a bin?", "kit A", "a bin"),
+        ("which bin is kit B?", "bin", "kit B"),
+        ("which box is M6?", "box", "M6"),
+        ("what is closest to you?", "", "closest to you"),
+    ],
+)
+def test_a_question_has_one_division_into_subject_and_predicate(question, subject, predicate):
+    (reading,) = load_interpreter().read_query(QueryKind.ANSWER, question, lambda _: False).readings
+    assert (reading.subject.words, reading.predicate.words) == (subject, predicate)

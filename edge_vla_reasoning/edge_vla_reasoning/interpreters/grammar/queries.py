@@ -1,7 +1,7 @@
 """Reads searches and questions about the scene into a `SceneQuery`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -13,16 +13,14 @@ from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, Query
 from edge_vla_reasoning.interpreters.grammar.lexicon import load_lexicon
 from edge_vla_reasoning.interpreters.grammar.parser import is_order, parse_description
 from edge_vla_reasoning.interpreters.grammar.question_forms import (
+    BIN,
     NUMBER,
     NUMBERS,
     QuestionParts,
     split_question,
 )
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
-from edge_vla_reasoning.interpreters.grammar.tokens import (
-    join_tokens,
-    tokens_of,
-)
+from edge_vla_reasoning.interpreters.grammar.tokens import Token, join_tokens, tokens_of
 
 _PLURAL_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"))
 _QUOTATION_OR_WORD = re.compile(r""""[^"]*"|[A-Za-z]{4,}""")
@@ -41,6 +39,7 @@ _KITS = re.compile(
 )
 _COMPARISON = re.compile(r"(\w+) than (.+)")
 _SHOWING = re.compile(r"(show|say|read|ha)(?:s|ve)? (.+)")
+_LABEL = re.compile(rf"{BIN} (?:[a-z]|\S*\d\S*)|[a-z]+-?\d\S*", re.IGNORECASE)
 _ANY_PART = Description(text="parts")
 _STARTS_PREDICATE = (Tag.LINK, Tag.DET, Tag.COLOUR, Tag.EXTREME, Tag.PROPERTY, Tag.COMPARE)
 _NEVER_ENDS_SUBJECT = (Tag.DET, Tag.LINK, Tag.COLOUR, Tag.EXTREME)
@@ -114,7 +113,9 @@ class QueryReader:
         tokens = tokens_of(words)
         for split_index, token in enumerate(tokens[1:], 1):
             before = tokens[split_index - 1]
-            if before.has(*_NEVER_ENDS_SUBJECT) or (before.has(Tag.EVERY) and token.has(Tag.DET)):
+            if before.has(*_NEVER_ENDS_SUBJECT) and not _is_label_a(tokens, split_index - 1):
+                continue
+            if _is_label_a(tokens, split_index) or (before.has(Tag.EVERY) and token.has(Tag.DET)):
                 continue
             if token.has(*_STARTS_PREDICATE) or split_index == len(tokens) - 1:
                 with suppress(_UnreadableError):
@@ -132,6 +133,11 @@ class QueryReader:
             return Predicate(words, is_empty=True)
         if lower in ("not empty", "occupied", "in use"):
             return Predicate(words, Description(text="", states=("occupied",)))
+        if lower.startswith("not "):
+            opposite = self._predicate(words[len("not ") :])
+            if not opposite.description or opposite.rival or opposite.description.rankings:
+                raise _UnreadableError
+            return Predicate(words, Description(text="", excluded=(opposite.description,)))
         if (comparison := _COMPARISON.fullmatch(lower)) and not comparison[2][0].isdigit():
             if not any(each.has(Tag.EXTREME) for each in tokens_of(comparison[1])[:1]):
                 raise _UnreadableError
@@ -145,7 +151,14 @@ class QueryReader:
         if not (tokens := tokens_of(words)):
             raise _UnreadableError
         is_noun_phrase = tokens[0].has(Tag.DET, Tag.NEAREST, Tag.NOT) or bool(tokens[0].link)
+        if not is_noun_phrase and _LABEL.fullmatch(words):  # "Which bin is kit B?"
+            return Predicate(words, self._description(words))
         description = self._description(words if is_noun_phrase else f"the {words} thing")
+        # Decline a word that the grammar passes over ("correct"): it would be true of anything.
+        # "Is the kit right?" is not about a side.
+        meaning = replace(description, text="", article="", noun_omitted=False, matching=False)
+        if meaning == Description(text="") or lower in ("right", "the same"):
+            raise _UnreadableError
         # Decline what a picture cannot show ("heavy", "oldest"), because a model would guess.
         is_superlative = description.name.endswith("est") and not self._is_known_noun(
             description.name
@@ -223,6 +236,12 @@ class QueryReader:
 
     def _is_known(self, noun: str) -> bool:
         return (noun,) in load_lexicon("en").entries or self._is_known_noun(noun)
+
+
+def _is_label_a(tokens: Sequence[Token], index: int) -> bool:
+    """Whether a token is the letter in "is kit A ready?", and not the article."""
+    follows_bare_bin = index == 1 and bool(re.fullmatch(BIN, tokens[0].text.lower()))
+    return tokens[index].text == "A" or (tokens[index].text == "a" and follows_bare_bin)
 
 
 def _number(word: str) -> int:

@@ -33,6 +33,7 @@ class QuestionParts:
 
 
 _CONTRACTION = re.compile(r"\b(what|where|which|there|who)(?:['\u2019]s|s)\b", re.IGNORECASE)
+_NEGATED_VERB = re.compile(r"(?<= )(is|are)n['\u2019]?t\b", re.IGNORECASE)
 _LEADING_FILLER = re.compile(
     r"(?:(?:hey|hi|hello|ok|okay|so|and|now|robot|please|(?:can|could|would) you(?= (?:please|"
     r"tell|say|list|describe|count|read|check))|tell me|say|do you know|check|i wonder|"
@@ -70,9 +71,9 @@ _COUNTS_CLASSES = re.compile(
 )
 # What holds things. "Has" means holding only for a container: a card "has" a picture.
 _HOLDER = r"(?P<holder>.+?)"
-_BIN = r"(?:bin|kit|tray|tote|container|bowl|basket|crate|cup|box)"
+BIN = r"(?:bin|kit|tray|tote|container|bowl|basket|crate|cup|box)"
 _HOLDS = (
-    rf"(?=.*\b(?:contain|hold|{_BIN}(?:e?s)?\b.* have)\b){_HOLDER} "
+    rf"(?=.*\b(?:contain|hold|{BIN}(?:e?s)?\b.* have)\b){_HOLDER} "
     r"(?:still |already )?(?:contain|hold|have)"
 )
 _IN_IT = r"(?: (?:in it|in them|inside))?"
@@ -88,9 +89,9 @@ _FORMS = (
     (Asks.COUNT, rf"how many {_S} (?:does|do) {_HOLDS}{_IN_IT}"),
     (Asks.EXISTENCE, rf"(?:does|do) (?!(?:you|we|i) ){_HOLDS} {_S}{_IN_IT}"),
     (Asks.EXISTENCE, rf"(?:is|are)(?: there)? (?:any|one)(?: of the)? {_S} {_STATE}"),
-    (Asks.SUPPORT, rf"(?:what|which) {_BIN} (?:is|are) (?=the ){_S}{_RESTS} in"),
-    (Asks.SUPPORT, rf"in (?:what|which) {_BIN} (?:is|are) {_S}"),
-    (Asks.SUPPORT, rf"(?:what|which) {_BIN} (?:holds|contains|has(?= .+ in it$)) (?=the )"
+    (Asks.SUPPORT, rf"(?:what|which) {BIN} (?:is|are) (?=the ){_S}{_RESTS} in"),
+    (Asks.SUPPORT, rf"in (?:what|which) {BIN} (?:is|are) {_S}"),
+    (Asks.SUPPORT, rf"(?:what|which) {BIN} (?:holds|contains|has(?= .+ in it$)) (?=the )"
                    rf"(?!the (?:most|fewest|least)\b){_S}{_IN_IT}"),
     (Asks.INVENTORY, rf"what(?: all| else)? (?:{_SEEN}|is|is visible|lies|is lying|remains)"),
     (Asks.INVENTORY, r"(?:describe|list)(?: the (?:table|scene)| everything| what you see)?"),
@@ -138,6 +139,7 @@ _ANYTHING = re.compile(r"^(?:anything|something)(?: else)?\b", re.IGNORECASE)
 def split_question(words: str) -> QuestionParts | None:
     """Split a question into unparsed parts by the first pattern that fits, or return None."""
     plain = _CONTRACTION.sub(r"\1 is", " ".join(words.split())).rstrip("?!. ")
+    plain = _NEGATED_VERB.sub(r"\1 not", plain)
     if is_polite_order(plain := _LEADING_FILLER.sub("", plain, count=1)):
         return None
     plain = _work_surface().sub("the table", plain)
