@@ -95,7 +95,8 @@ def _create_client(
     profile = load_model_profile(parameters.model)
     prompts = Prompts(parameters.generative.prompt_folder, parameters.manual)
     engine = engine or create_engine(profile, profile.endpoint_for(parameters.endpoint))
-    return resources.enter_context(closing(ModelClient(engine, parameters.generative, prompts)))
+    client = ModelClient(engine, parameters.generative, prompts, text_only=profile.text_only)
+    return resources.enter_context(closing(client))
 
 
 def create_engine(profile: ModelProfile, endpoint: str) -> Engine:

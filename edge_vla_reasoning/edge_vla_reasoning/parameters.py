@@ -18,10 +18,11 @@ class GenerativeSettings(Parameters):
         default=256, ge=16, le=4096, description="Longest reply. A step takes about 25 tokens."
     )
     timeout_s: float = Field(
-        default=60.0,
-        gt=0,
+        default=0.0,
+        ge=0,
         le=3600,
-        description="Time that the model may take over one instruction, retries included.",
+        description="Time that the model may take over one instruction, retries included. 0 gives "
+        "a vision-language model 60 s, and a text model, which often runs on a CPU, 300 s.",
     )
     retries: int = Field(
         default=2, ge=0, le=10, description="How often to ask again after an unusable reply."
@@ -36,6 +37,10 @@ class GenerativeSettings(Parameters):
         default="",
         description="A folder whose files replace the prompt templates of the same name.",
     )
+
+    def time_limit_s(self, *, text_only: bool = False) -> float:
+        """``timeout_s``, or if that is 0, the default for the kind of model."""
+        return self.timeout_s or (300.0 if text_only else 60.0)
 
 
 class ReasoningParameters(Parameters):

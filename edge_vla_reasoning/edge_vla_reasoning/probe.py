@@ -62,7 +62,8 @@ def probe_model(parameters: ReasoningParameters) -> list[Finding]:
         if profile.server and profile.vision:
             endpoint = profile.endpoint_for(parameters.endpoint)
             with closing(create_engine(profile, endpoint)) as engine:
-                findings += _check_server(engine, profile.vision, parameters.generative.timeout_s)
+                timeout_s = parameters.generative.time_limit_s(text_only=profile.text_only)
+                findings += _check_server(engine, profile.vision, timeout_s)
     except EdgeVlaError as error:
         findings.append(Finding("model", False, error.message))
     return findings

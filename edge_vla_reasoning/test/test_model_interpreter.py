@@ -1,18 +1,23 @@
 """What becomes of a language model's reading: a task, a proposal or a question."""
 
-import pytest
-from scripted_reading import ScriptedModel
+import time
+from types import SimpleNamespace
 
-from edge_vla_common.errors import ConfigurationError
+import pytest
+from scripted_reading import ScriptedModel, faithful
+from vlm_mock_server import MockServer
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.types.task import Outcome
-from edge_vla_reasoning.factory import interpreter_name
+from edge_vla_reasoning.backends.engines import engine
+from edge_vla_reasoning.factory import interpreter_name, open_interpreter
 from edge_vla_reasoning.interpreters.guard import GuardedInterpreter, grammar
 from edge_vla_reasoning.interpreters.language_model.interpreter import (
     FallbackInterpreter,
     ModelInterpreter,
 )
 from edge_vla_reasoning.interpreters.language_model.review import Review, review
-from edge_vla_reasoning.interpreters.language_model.steps import PlainStep
+from edge_vla_reasoning.interpreters.language_model.steps import PlainStep, merged
 from edge_vla_reasoning.parameters import ReasoningParameters
 
 PUT, PLAIN = ("put", "the red cube", "in the bin"), "put the red cube in the bin"
@@ -51,6 +56,20 @@ def meaning(words):
             [("pick up", "the mug"), ("put", "it", "on the mat")],
         ),
         ("lift the mug and set it on the mat", [("pick up", "the mug", "on the mat")]),
+        ("lift the mug and set it on the mat", [("pick up", "the mug", "and set it on the mat")]),
+        (
+            "put the ball in the bin, then lift the mug and place it on the mat",
+            [("put", "the ball", "in the bin"), ("pick up", "the mug", "and place it on the mat")],
+        ),
+        (
+            "take two nuts from the tray and put them on the mat",
+            [("take", "two nuts", "from the tray"), ("put", "the nuts", "on the mat")],
+        ),
+        ("remove the nut from the tray", [("take", "the nut", "from the tray")]),
+        (
+            "grab the nut in the tray and set it on the mat",
+            [("put", "the nut in the tray", "on the mat")],
+        ),
         ("move the mug to the bin", [("put", "the mug", "in the bin")]),
         ("sort the objects by colour", [("sort", "the objects", "by colour")]),
         ("take the ball out of the bin", [("take", "the ball", "out of the bin")]),
@@ -90,6 +109,11 @@ def test_a_wrong_reading_is_a_question_and_is_never_proposed(steps):
 )
 def test_every_word_is_accounted_for(words, steps, expected):
     assert review(words, [PlainStep(*each) for each in steps]) == expected
+
+
+def test_the_place_where_a_thing_is_picked_is_not_its_destination():
+    pick = PlainStep("pick up", "the mug", "on the shelf")
+    assert merged([pick], "lift the mug on the shelf and put it down") == [pick]
 
 
 def test_words_that_were_left_out_are_named_in_the_proposal():
@@ -169,6 +193,31 @@ def test_a_translated_yes_counts_only_if_the_words_hold_no_negation(words, agree
 def test_the_default_interpreter_suits_the_model(model, name):
     assert interpreter_name(ReasoningParameters(model=model)) == name
     assert interpreter_name(ReasoningParameters(model=model, interpreter="grammar")) == "grammar"
+
+
+def test_a_text_model_has_time_for_a_slow_first_request(monkeypatch):
+    clock = SimpleNamespace(now_s=0.0)
+    monkeypatch.setattr(engine, "time", SimpleNamespace(monotonic=lambda: clock.now_s))
+
+    def slowly(asked):
+        clock.now_s += 150
+        time.sleep(0.3)  # Lets the client look at its deadline.
+        return faithful(asked)
+
+    def read_with(model, **settings):
+        with MockServer(dialect="ollama") as server:
+            server.reads = slowly
+            parameters = ReasoningParameters(
+                model=model, interpreter="model", endpoint=server.endpoint, generative=settings
+            )
+            with open_interpreter(parameters) as interpreter:
+                return interpreter.interpret(PLAIN)
+
+    assert read_with("granite-3.3-2b-ollama") == meaning(PLAIN)
+    with pytest.raises(EdgeVlaError, match="within 90 s"):
+        read_with("granite-3.3-2b-ollama", timeout_s=90)
+    with pytest.raises(EdgeVlaError, match="within 60 s"):
+        read_with("qwen2.5-vl-3b-ollama")
 
 
 def test_the_embedded_model_cannot_read():

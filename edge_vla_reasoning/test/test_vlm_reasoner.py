@@ -256,6 +256,22 @@ def test_a_plain_thing_does_not_pass_for_what_it_is_not(words):
     assert refusal(f"point at {words}", sees(CUBE)).code is ErrorCode.NOT_FOUND
 
 
+@pytest.mark.parametrize("thing", ["transparent cube", "transparent mug", "mug with a sticker"])
+@pytest.mark.parametrize("verdict", ["no", "unclear"])
+def test_a_quality_is_not_taken_on_trust_because_the_model_points_at_the_noun(thing, verdict):
+    with model(points_at(CUBE)) as ground:
+        ground.server.verdicts = {"looks": "solid red", "true": verdict}
+        with pytest.raises(EdgeVlaError) as caught:
+            ground(f"pick up the {thing}")
+    assert caught.value.code is ErrorCode.NEEDS_CONFIRMATION
+
+
+def test_a_quality_that_the_model_sees_is_asked_about_once():
+    with model(points_at(CUBE)) as ground:
+        assert ground("pick up the transparent cube")[0].object_id == 1
+    assert sum('Is "transparent" true' in each.text for each in ground.server.checked) == 1
+
+
 def test_a_position_and_a_pronoun_are_measured():
     with model(listed(1, 4)) as ground:
         assert ground("pick up the rightmost toy", TWO_COLOURS)[0].object_id == 4

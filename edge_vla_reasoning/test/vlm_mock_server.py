@@ -109,6 +109,7 @@ class MockServer:
 
     The look-alike check asks only where SigLIP2 is absent. So that one script serves both cases,
     its requests go to ``checked``, and are answered by the entries ``sees`` and ``judges``.
+    Questions about a quality go there too, and are answered by ``verdicts``.
     Requests to read the user's words go to ``read``, and are answered by the entry ``reads``. Set
     that to None to have the script answer them.
     """
@@ -120,6 +121,7 @@ class MockServer:
         self.token_limits = token_limits
         self.asked, self.checked, self.read, self.reads = [], [], [], faithful
         self.sees, self.judges = {"name": "thing", "print": ""}, {"fits": True}
+        self.verdicts = {"looks": "so", "true": "yes"}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.mock = self
         self._http.handle_error = lambda *_: None  # A client that gives up breaks the pipe.
@@ -150,6 +152,9 @@ class MockServer:
         if '"print":TEXT' in text or '"fits":BOOLEAN' in text:
             self.checked.append(asked)
             reply = self.sees if image.size else self.judges
+        elif '"true":VERDICT' in text:
+            self.checked.append(asked)
+            reply = self.verdicts
         elif asked.is_reading and self.reads is not None:
             self.read.append(asked)
             reply = self.reads

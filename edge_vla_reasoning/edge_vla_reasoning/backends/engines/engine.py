@@ -157,8 +157,8 @@ class Deadline:
             self._cancel.raise_if_cancelled()
             raise EdgeVlaError(
                 ErrorCode.MODEL_TIMEOUT,
-                f"{model} did not answer within {self._timeout_s:g} s. Check that it runs on the "
-                "GPU, or raise the parameter generative.timeout_s.",
+                f"{model} did not answer within {self._timeout_s:g} s. Raise the parameter "
+                "generative.timeout_s, or check that the model runs on a GPU if you have one.",
             )
 
 

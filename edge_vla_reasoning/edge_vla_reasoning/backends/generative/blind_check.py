@@ -105,7 +105,8 @@ def _is_printed(wanted: Description, words: list[str], printed: list[str]) -> bo
         has_letter = any(each in printed for each in wanted.letter)
         return has_letter or (wanted.is_number and any(map(str.isdecimal, printed)))
     has_each = all(any(_is_same(word, other) for other in printed) for word in words)
-    return has_each or "".join(words) == "".join(printed)
+    # A label may omit the spaces, and include the noun: "LOT2381" for "lot 2381".
+    return has_each or "".join(printed) in ("".join(words), "".join(words_of(wanted.text)))
 
 
 def _is_same(word: str, other: str) -> bool:

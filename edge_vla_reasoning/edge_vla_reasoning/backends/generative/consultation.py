@@ -64,7 +64,7 @@ def consult(
         top_p=1.0,
         max_new_tokens=message.max_tokens or settings.max_new_tokens,
     )
-    deadline = Deadline(settings.timeout_s, cancel)
+    deadline = Deadline(settings.time_limit_s(), cancel)
     completion = engine.complete(request, deadline)
     accepts_cut_off_reply = message.max_tokens and not message.schema
     if accepts_cut_off_reply and not completion.ends_in_reasoning:
@@ -88,8 +88,11 @@ def _bad_reply(lead: str, problem: str, completion: Completion) -> EdgeVlaError:
 class ModelClient:
     """Asks an engine's model, and asks again after an unusable reply. It owns the engine."""
 
-    def __init__(self, engine: Engine, settings: GenerativeSettings, prompts: Prompts) -> None:
+    def __init__(
+        self, engine: Engine, settings: GenerativeSettings, prompts: Prompts, *, text_only: bool
+    ) -> None:
         self.engine, self.settings, self.prompts = engine, settings, prompts
+        self._timeout_s = settings.time_limit_s(text_only=text_only)
         self._goal: tuple[Deadline, list[str]] | None = None
 
     @contextmanager
@@ -99,7 +102,7 @@ class ModelClient:
         The replies are also attached to any `EdgeVlaError` that the block raises.
         """
         replies: list[str] = []
-        self._goal = Deadline(self.settings.timeout_s, cancel), replies
+        self._goal = Deadline(self._timeout_s, cancel), replies
         try:
             yield replies
         except EdgeVlaError as error:
@@ -121,7 +124,7 @@ class ModelClient:
         The reply may have ``min_tokens``, even if the settings allow fewer.
         """
         settings, retry, attempts = self.settings, "", 0
-        deadline, replies = self._goal or (Deadline(settings.timeout_s, CancelToken()), [])
+        deadline, replies = self._goal or (Deadline(self._timeout_s, CancelToken()), [])
         while True:
             request = Request(
                 rules=rules,

@@ -23,6 +23,7 @@ from edge_vla_reasoning.interpreters.language_model.steps import (
     PlainStep,
     merged,
     sentences,
+    spelt_out,
     task_with_free_names,
 )
 from edge_vla_reasoning.interpreters.negations import has_foreign_order
@@ -108,7 +109,7 @@ class ModelInterpreter(Interpreter):
         task, plain = self._typed(steps), sentences(steps)
         if task.forbids != "nothing":
             return task
-        if _agrees(task, reference):
+        if _agrees(task, reference) or _agrees(self._typed(spelt_out(steps)), reference):
             return _proposal(reference, english) if needs_yes else reference
         if is_sure(reference):
             if is_translation:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from itertools import dropwhile
 from string import ascii_lowercase
 from typing import Any
 
@@ -10,6 +11,7 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.task import Outcome, TaskSpec
 from edge_vla_reasoning.interpreters.language_model.english import (
+    LINKING_WORDS,
     PREPOSITION,
     VERBS,
     is_measured,
@@ -31,6 +33,9 @@ _FOLLOW_UPS = {
 ACTIONS = (*_ORDERS, *PROHIBITIONS, *_FOLLOW_UPS, NO_ACTION)
 MAX_STEPS = 20
 
+_LIFTS = ("pick up", "take")
+_SECOND_CLAUSE = re.compile(r"(?:(?:and|then) )*(\w+) (?:it|them) (.+)", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class PlainStep:
@@ -47,21 +52,53 @@ class PlainStep:
 
 def merged(steps: Sequence[PlainStep], words: str) -> list[PlainStep]:
     """The steps with "pick it up, and put it there" as one, and with the prohibitions last."""
-    asks_to_put = any(VERBS.get(each) == "put" for each in tokens_of(words))
-    if asks_to_put and not any(each.action in ("put", "move") for each in steps):
-        # Small models name that one step after its first verb.
-        steps = [
-            replace(x, action="put") if x.action == "pick up" and x.where else x for x in steps
-        ]
+    if not any(each.action in ("put", "move") for each in steps):
+        steps = [replace(x, action="put") if _is_put_there(x, words) else x for x in steps]
+    steps = list(map(_without_second_verb, steps))
     result: list[PlainStep] = []
     for step in sorted(steps, key=lambda each: each.action in PROHIBITIONS):
         last = result[-1] if result else PlainStep("")
-        is_held = last.action in ("pick up", "take") and step.what in ("it", "them", last.what)
-        if is_held and step.action in ("put", "move"):
+        is_same = step.what in ("it", "them") or _is_repeated(last.what, step.what)
+        if is_same and last.action in _LIFTS and step.action in ("put", "move"):
             result[-1] = replace(step, what=f"{last.what} {last.where}".strip())
         else:
             result.append(step)
     return result
+
+
+def _is_put_there(step: PlainStep, words: str) -> bool:
+    """Whether a pick's place follows a verb like "put". Small models keep only the first verb."""
+    after_verb = dropwhile(lambda each: VERBS.get(each) != "put", tokens_of(words))
+    place = set(tokens_of(step.where)) - LINKING_WORDS
+    return step.action == "pick up" and bool(place) and place <= set(after_verb)
+
+
+def _without_second_verb(step: PlainStep) -> PlainStep:
+    """Read a pick whose place is "and put it in the bin" as putting the thing in the bin."""
+    clause = _SECOND_CLAUSE.fullmatch(step.where)
+    if clause and VERBS.get(clause[1].lower()) == "put" and step.action in (*_LIFTS, "put"):
+        return PlainStep("put", step.what, clause[2])
+    return step
+
+
+def _is_repeated(phrase: str, shorter: str) -> bool:
+    """Whether the second phrase repeats the first, but for one word: "three nuts", "the nuts"."""
+    words = tokens_of(phrase)
+    return bool(words) and tokens_of(shorter) in (words, words[1:] or words)
+
+
+def spelt_out(steps: Sequence[PlainStep]) -> list[PlainStep]:
+    """The same steps in a second wording, which keeps a thing's place apart from its destination.
+
+    It also has "remove", which is none of `ACTIONS`.
+    """
+
+    def reworded(step: PlainStep) -> PlainStep:
+        if step.where and step.action in ("put", "move"):
+            return PlainStep("pick up", step.what, f"and {step.action} it {step.where}")
+        return replace(step, action="remove") if step.action == "take" and step.where else step
+
+    return list(map(reworded, steps))
 
 
 def sentences(steps: Sequence[PlainStep]) -> str:
