@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import dist
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -11,8 +11,10 @@ from edge_vla_common.types.plan import RESUME_PREFIX
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.grounding.consent import NO_CONSENT, Consent
+from edge_vla_reasoning.grounding.look_alikes import LookAlike
 from edge_vla_reasoning.grounding.progress import Progress
 from edge_vla_reasoning.grounding.references import SlotQuestion
+from edge_vla_reasoning.task_planning.completions import Incomplete
 from edge_vla_reasoning.task_planning.instructions import Context
 
 MAX_CONVERSATIONS = 64
@@ -27,6 +29,7 @@ class DialogueState:
     question: "SlotQuestion | Confirmation | None" = None  # The question that awaits a reply.
     context: Context = field(default_factory=Context)
     consent: Consent = NO_CONSENT  # What the user agreed to before `question` was asked.
+    incomplete: Incomplete | None = None  # The last words, if a reply could complete them.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,13 @@ class Confirmation:
 
     turn: Turn
     subjects: tuple[Entity, ...]  # The entities asked about, as they were seen at the time.
+    # If the question offers several look-alikes for one name: those. A reply may name one.
+    alternatives: frozenset[LookAlike] = frozenset()
+
+    def turn_for(self, chosen: Entity) -> Turn:
+        """The turn in which the user has agreed to only one of the alternatives."""
+        others = {each for each in self.alternatives if each.entity_id != chosen.id}
+        return replace(self.turn, consent=Consent(self.turn.consent.granted - others))
 
     def require_same_subjects(self, scene: Scene) -> None:
         """Refuse if a subject has moved: perception reuses ids, so it may be another entity."""

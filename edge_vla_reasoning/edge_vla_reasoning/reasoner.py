@@ -23,7 +23,7 @@ from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
 from edge_vla_reasoning.grounding.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.consent import ConfirmationError, Consent
-from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.look_alikes import LookAlike, with_names_seen
 from edge_vla_reasoning.grounding.progress import Progress
 from edge_vla_reasoning.grounding.recogniser import Recogniser
@@ -32,7 +32,9 @@ from edge_vla_reasoning.interpreters.guard import GuardedInterpreter
 from edge_vla_reasoning.interpreters.language_model.interpreter import ModelInterpreter
 from edge_vla_reasoning.interpreters.request_kind import read_request
 from edge_vla_reasoning.refusals import unsupported
+from edge_vla_reasoning.task_planning.completions import Incomplete
 from edge_vla_reasoning.task_planning.instructions import Context, InstructionStart
+from edge_vla_reasoning.task_planning.misreadings import remarks_of
 from edge_vla_reasoning.task_planning.planner import TaskPlanner
 from edge_vla_reasoning.task_planning.replies import after_reply, options_named
 
@@ -97,7 +99,7 @@ class Reasoner(ABC):
         ):
             check_instruction(instruction)
             turn, conversation_id = self._conversations.find_progress(conversation_id)
-            turn = turn or self._next_turn(instruction, conversation_id, scene)
+            turn = turn or self._next_turn(instruction, conversation_id, scene, recogniser)
             recogniser.consent = turn.consent
             steps, remark = self._take_turn(turn, conversation_id, scene, recogniser)
         steps = with_names_seen(steps, turn.consent)
@@ -184,7 +186,9 @@ class Reasoner(ABC):
             self._conversations.keep(conversation_id, DialogueState(context=context))
         return answer
 
-    def _next_turn(self, words: str, conversation_id: str, scene: Scene) -> Turn:
+    def _next_turn(
+        self, words: str, conversation_id: str, scene: Scene, recogniser: Recogniser
+    ) -> Turn:
         """A new turn for the words, or the stored turn if they say yes to a `Confirmation`."""
         state = self._conversations.take(conversation_id)
         if not isinstance(open_question := state.question, Confirmation):
@@ -196,6 +200,12 @@ class Reasoner(ABC):
             self._conversations.keep(conversation_id, DialogueState(context=context))
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave things as they are.")
         if not agrees:
+            reply = open_question.alternatives and self._interpreter.read_noun_phrase(words)
+            if reply and not reply.ordinal:
+                ids = [each.entity_id for each in open_question.alternatives]
+                if len(chosen := Grounder(scene, recogniser).select_option(reply, ids)) == 1:
+                    open_question.require_same_subjects(scene)
+                    return open_question.turn_for(chosen[0])
             return Turn(words, replace(state, question=None))
         open_question.require_same_subjects(scene)
         return open_question.turn
@@ -211,6 +221,11 @@ class Reasoner(ABC):
         try:
             progress = turn.progress
             if progress is None:
+                if turn.state.incomplete and not turn.task:
+                    words, task = turn.state.incomplete.read_with(turn.words, self._interpreter)
+                    if words != turn.words:  # The words that were not understood are these.
+                        context = replace(context, is_interrupted=False)
+                    turn = replace(turn, words=words, task=task)
                 meaning = turn.task or self._read(turn.words, question, scene, recogniser)
                 if isinstance(meaning, Description):
                     assert question
@@ -220,24 +235,25 @@ class Reasoner(ABC):
                     if meaning.proposal:
                         context = Context()  # After a no, a follow-up has nothing to build on.
                         raise ConfirmationError(meaning.message, frozenset())
-                    progress = InstructionStart(context, question, scene, recogniser).progress(
-                        meaning
-                    )
+                    start = InstructionStart(context, question, scene, recogniser)
+                    progress = start.progress(meaning, remarks_of(meaning, self._interpreter))
             steps = planner.plan(progress)
         except (WhichOneError, ConfirmationError) as error:
             if isinstance(error, WhichOneError):
                 asked: SlotQuestion | Confirmation = error.question
             else:
-                agreed = replace(turn, consent=Consent(turn.consent.granted | error.permissions))
-                subjects = tuple(entities_with(scene, map(_subject_id, error.permissions)))
-                asked = Confirmation(turn=agreed, subjects=subjects)
+                asked = _confirmation(turn, error.permissions, scene)
             if planner.progress:
-                context = replace(context, last=planner.progress, is_pending=True)
+                context = replace(
+                    context, last=planner.progress, is_pending=True, is_interrupted=False
+                )
             keep(DialogueState(asked, context, turn.consent))
             raise
-        except EdgeVlaError:
+        except EdgeVlaError as error:
             if turn.progress is None:
-                keep(DialogueState(context=context.after_failure(turn.task, planner.progress)))
+                context = context.after_failure(turn.task, planner.progress)
+                incomplete = Incomplete.after(turn.words, turn.task, error)
+                keep(DialogueState(context=context, incomplete=incomplete))
             raise
         it_id = steps[-1].object_id if steps else _last_object_id(planner.progress)
         keep(DialogueState(context=Context(planner.progress, it_id)))
@@ -253,6 +269,16 @@ class Reasoner(ABC):
         task = self._interpreter.interpret(words)
         # "No, the ball" names none of the options, so it corrects the instruction.
         return reply if reply and not task.follow_up else task
+
+
+def _confirmation(turn: Turn, permissions: frozenset[Hashable], scene: Scene) -> Confirmation:
+    alike = frozenset(each for each in permissions if isinstance(each, LookAlike))
+    is_choice = len(alike) > 1 and len({each.words for each in alike}) == 1
+    return Confirmation(
+        turn=replace(turn, consent=Consent(turn.consent.granted | permissions)),
+        subjects=tuple(entities_with(scene, map(_subject_id, permissions))),
+        alternatives=alike if is_choice else frozenset(),
+    )
 
 
 def _last_object_id(progress: Progress | None) -> int:

@@ -12,7 +12,9 @@ ABILITIES = (
 
 
 def not_understood(problem: str) -> EdgeVlaError:
-    """A request to reword the instruction. ``problem`` is a whole sentence."""
+    """A request to reword the instruction. ``problem`` is one or more whole sentences."""
+    if "?" in problem or " Say " in problem:  # It says itself what the user should do.
+        return EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, problem)
     return EdgeVlaError(
         ErrorCode.NOT_UNDERSTOOD,
         f'{problem} Could you say it another way, as in "put the cube on the mat"?',

@@ -1,4 +1,4 @@
-"""English word lists from ``wordlists.yaml``, which supplement the recognition models."""
+"""Word lists from ``wordlists.yaml``, which supplement the recognition models."""
 
 from pathlib import Path
 
@@ -14,6 +14,11 @@ INVISIBLE_QUALITIES = frozenset(_LISTS["invisible"].split(", "))
 MARKINGS = frozenset(_LISTS["markings"].split(", "))
 """Words for patterns and marks, which a single-coloured thing cannot have."""
 BIN_NOUNS = frozenset(_LISTS["bins"].split(", "))
+UNIVERSAL_WORDS = frozenset(_LISTS["universal"].split(", "))
+COPULAS = frozenset(_LISTS["copulas"].split(", "))
+NUMBER_WORDS = frozenset(_LISTS["numbers"].split(", "))
+VAGUE_QUANTITIES = tuple(_LISTS["vague"].split(", "))
+REPLY_PADDING = frozenset(_LISTS["padding"].split(", "))
 
 
 def singulars(name: str) -> set[str]:

@@ -79,7 +79,8 @@ invisible: >-
   heavy, heavier, heaviest, lightweight, defective, faulty, bad, good, best, worst, correct, wrong,
   spare, extra, new, newest, used, unused, expensive, cheap, valuable, fragile, safe, dangerous,
   important, urgent, favourite, favorite, usual, same, finished, unfinished, tested, untested,
-  inspected, approved, rejected, expired, sterile, magnetic, charged, working, borrowed
+  inspected, approved, rejected, expired, sterile, magnetic, charged, working, borrowed, complete,
+  incomplete, ready, done, reserved, only
 
 markings: >-
   striped, stripy, stripe, stripes, dotted, dot, dots, spotted, spots, checked, checkered, chequered,
@@ -87,3 +88,28 @@ markings: >-
   print, printed, marked, mark, markings, picture, multicoloured, multicolored
 
 bins: container, bin, tray, tote, basket, tub, crate
+
+# The lists below are in English, Spanish, German and French.
+
+# Words that ask for every match.
+universal: >-
+  all, every, each, todo, toda, todos, todas, cada, alle, alles, samtliche, jeden, jede, jedes, tout,
+  tous, toutes, chaque
+
+# Verbs that end the subject of a remark.
+copulas: >-
+  is, are, was, were, has, have, looks, look, seems, seem, es, son, esta, estan, ist, sind, est, sont
+
+numbers: >-
+  one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, uno, dos, tres, cuatro,
+  cinco, seis, siete, ocho, nueve, diez, eins, zwei, drei, vier, funf, sechs, sieben, acht, neun, zehn,
+  un, deux, trois, quatre, cinq, sept, huit, neuf, dix
+
+vague: >-
+  a few, a handful of, a bunch of, a number of, some, several, many, algunos, algunas, varios, varias,
+  unos, unas, einige, ein paar, mehrere, quelques, plusieurs
+
+# Words that may surround a number in a reply: "ok, make it four then".
+padding: >-
+  ok, okay, fine, well, then, just, only, make, it, take, of, them, please, vale, entonces, solo, gut,
+  dann, nur, bitte, bon, alors, juste

@@ -13,11 +13,20 @@ from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.description import Anchor, Description
 from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.task import Command, FollowUp, Prohibition, Reading, TaskSpec
 from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.task_planning.prediction import scene_after
 
-_SIZES_M = {"bin": (0.13, 0.13, 0.05), "big": (0.055,) * 3}
+_SIZES_M = {
+    "bin": (0.13, 0.13, 0.05),
+    "big": (0.055,) * 3,
+    "bar": (0.023, 0.115, 0.023),
+    "box": (0.045, 0.06, 0.03),
+    "washer": (0.03, 0.03, 0.006),
+}
+_SHAPES = {"cube": "box", "big": "box", "bar": "box", "washer": "cylinder"}
 IT = Description(text="it", pronoun="it")
 THEM = Description(text="them", pronoun="them", several=True)
 THERE = Description(text="there", pronoun="there")
@@ -173,9 +182,31 @@ class Bench(Interpreter):
         self.scene = scene_after(step, replace(self.scene, entities=entities))
 
 
+class SpokenBench(Bench):
+    """A bench that takes real sentences."""
+
+    def __init__(self, *things):
+        super().__init__(*things)
+        self.reasoner = ModelFreeReasoner(load_interpreter(), _Recogniser(), guarded=True)
+
+    def talk(self, dialogue):
+        """Say each part of "order | ?question | order". Return how the last one ended."""
+        for words in dialogue.split(" | "):
+            try:
+                if words.startswith("?"):
+                    end = self.reasoner.query(
+                        QueryKind.ANSWER, words[1:], self.scene, CancelToken()
+                    ).text
+                else:
+                    self.say(words)
+                    end = f"done {self.remark}"
+            except EdgeVlaError as error:
+                end = f"{error.code.name}: {error.message}"
+        return end
+
+
 def _drawn(name):
     colour, noun, *_ = name.split()
     if noun == "mat":
         return card(corners=4, colour=colour)
-    shape = "box" if noun in ("cube", "big") else noun
-    return solid(shape, colour, _SIZES_M.get(noun, (0.035,) * 3))
+    return solid(_SHAPES.get(noun, noun), colour, _SIZES_M.get(noun, (0.035,) * 3))

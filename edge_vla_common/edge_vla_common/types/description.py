@@ -40,8 +40,9 @@ Viewpoint: TypeAlias = Literal["picture", "robot"]
 is the view from the robot's base across the table: "your left".
 """
 
-State: TypeAlias = Literal["empty", "occupied", "upright", "lying", "alone"]
-"""What geometry can tell of a thing. "empty" has nothing in or on it, and "alone" nothing near."""
+State: TypeAlias = Literal["empty", "occupied", "upright", "lying", "alone", "loose"]
+"""What geometry can tell of a thing. "empty" has nothing in or on it, and "alone" nothing near.
+"loose" is in no container, as "the cubes on the table" are."""
 
 AnchorRelation: TypeAlias = Literal[
     "on", "in", "from", "under", "above", "below", "near", "left_of", "right_of", "between",

@@ -33,6 +33,10 @@ the table, "aside" is anywhere off the object's current support, "region" is a p
 """
 
 _WITHOUT_TARGET = ("", "table", "away", "aside", "region", "direction", "turn")
+_NOT_REMEMBERED = (
+    "I will not remember this prohibition: say it together with each order, or add a site rule "
+    "(docs/safety.md) to make it last."
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ class Arrangement:
             "given" follows ``things``. With "", the planner chooses a stable one. A row's left
             end counts as its bottom.
         in_groups: Sorted things are to lie in groups on the table, even if there are bins.
+        region: The part of the table for a row: "along the front edge".
     """
 
     kind: Literal["stack", "unstack", "sort", "swap", "row"]
@@ -90,6 +95,7 @@ class Arrangement:
     by: Literal["", "colour", "kind", "shape", "nothing"] = ""
     order: Literal["", "size", "inverted", "given"] = ""
     in_groups: bool = False
+    region: Region | None = None
 
 
 @dataclass(frozen=True)
@@ -229,7 +235,12 @@ class TaskSpec:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, self.message)
         if self.outcome is Outcome.REFUSED:
             code = ErrorCode.UNSUPPORTED if self.forbids == "nothing" else ErrorCode.PROHIBITED
-            raise EdgeVlaError(code, self.message)
+            raise EdgeVlaError(code, self.refusal)
+
+    @property
+    def refusal(self) -> str:
+        """A refusal's message. A prohibition with no order is not kept, and the user is told so."""
+        return f"{self.message} {_NOT_REMEMBERED}" if self.forbids == "whole" else self.message
 
     def to_json(self) -> str:
         """The task as JSON, without the fields that have their default values."""
@@ -259,6 +270,8 @@ def _check_command(command: Command) -> None:
     if command.arrangement:
         if command.readings or not (is_place and command.arrangement.things):
             raise ValueError("an arrangement is a PLACE of some things, and has no readings")
+        if command.arrangement.region and command.arrangement.kind != "row":
+            raise ValueError("of the arrangements, only a row has a region")
     elif not command.readings:
         raise ValueError("a command needs a reading or an arrangement")
     for reading in command.readings:

@@ -15,6 +15,7 @@ _MAX_LEVEL_DROP = 0.16  # Maximum drop of a level top from centre to edge, over 
 _MIN_RECTANGLE_FILL = 0.865  # Footprint area over bounding rectangle area. A disc has 0.785.
 _MAX_CUP_WIDTH_M = 0.11
 _MIN_BAR_ASPECT = 2.2  # Longest side over the next longest.
+_MAX_BAR_WIDTH_M = 0.03  # A wider one is as well called a long box.
 _MAX_SLAB_ASPECT = 0.45  # Shortest side over the next shortest.
 _MAX_WASHER_M = (0.08, 0.012)  # Diameter and thickness.
 # Tolerances on the limits above, to allow for depth noise.
@@ -161,13 +162,26 @@ def _is_square(entity: Entity) -> bool:
     return not is_rounded(entity) and bool(length_m <= _MAX_CUBE_ASPECT * width_m)
 
 
+def specific_noun(entity: Entity) -> str:
+    """The everyday noun for a box or a cylinder of special proportions, or ""."""
+    solid = solid_of(entity)
+    if solid == "box" and _is_bar(entity) and np.median(entity.size_m) <= _MAX_BAR_WIDTH_M:
+        return "bar"
+    if solid == "cylinder" and _is_washer(entity):
+        return "washer"
+    return "cube" if solid == "cube" else ""
+
+
 _Test = Callable[[Entity], bool]
 SHAPE_NOUNS: dict[str, _Test] = {
     **dict.fromkeys(("bar", "rod", "stick", "beam", "plank", "strip"), _is_bar),
+    **dict.fromkeys(("barra", "varilla", "barre", "tige"), _is_bar),
+    **dict.fromkeys(("stab", "stabe", "stäbe", "stange", "stangen", "leiste", "leisten"), _is_bar),
     **dict.fromkeys(("dowel", "peg"), lambda e: _is_bar(e) and solid_of(e) == "cylinder"),
-    **dict.fromkeys(("disc", "disk"), _is_disc),
+    **dict.fromkeys(("disc", "disk", "disco", "disque", "scheibe", "scheiben"), _is_disc),
     **dict.fromkeys(("slab", "board"), lambda e: e.is_solid and _is_slab(e) and not is_rounded(e)),
-    "washer": _is_washer,
+    **dict.fromkeys(("washer", "arandela", "rondelle"), _is_washer),
+    **dict.fromkeys(("unterlegscheibe", "unterlegscheiben"), _is_washer),
 }
 """Nouns for a raised thing that depth can confirm."""
 SHAPE_ADJECTIVES: dict[str, _Test] = {

@@ -5,24 +5,19 @@ match. It is recorded as a `LookAlike`, which the user is asked about if nothing
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from edge_vla_common.scene_analysis.stacking import entities_on, object_below
-from edge_vla_common.types.description import Anchor, Description, Region
+from edge_vla_common.types.description import Anchor, Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_reasoning.grounding import locating, ranking, spatial
-from edge_vla_reasoning.grounding.findings import Verdicts
-from edge_vla_reasoning.grounding.forms import is_rounded
-from edge_vla_reasoning.grounding.labels import match_with_labels
-from edge_vla_reasoning.grounding.look_alikes import LookAlike, is_confirmed, require_confirmation
-from edge_vla_reasoning.grounding.phrasing import anchor_text, full_text, region_text
-from edge_vla_reasoning.grounding.qualities import is_loose_part, without_measured_words
-from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
+from edge_vla_reasoning.grounding import locating, spatial
+from edge_vla_reasoning.grounding.look_alikes import LookAlike, require_confirmation
+from edge_vla_reasoning.grounding.phrase_search import PhraseSearch, not_of_its_class, without
+from edge_vla_reasoning.grounding.phrasing import full_text
+from edge_vla_reasoning.grounding.qualities import with_loose_state
+from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood
-
-_NEARLY_IN_REGION_M = 0.08
 
 
 class UnknownPronounError(Exception):
@@ -32,15 +27,6 @@ class UnknownPronounError(Exception):
 def entities_with(scene: Scene, ids: Iterable[int]) -> list[Entity]:
     """The entities with these ids, in that order, except any that have left the scene."""
     return [entity for entity in map(scene.find, ids) if entity]
-
-
-@dataclass
-class _Search:
-    """The state of the search for one phrase. ``unconfirmed`` has the words in doubt, by entity."""
-
-    as_container: bool = False
-    verdicts: Verdicts = field(default_factory=Verdicts)
-    unconfirmed: dict[Entity, str] = field(default_factory=dict)
 
 
 class Grounder:
@@ -95,19 +81,28 @@ class Grounder:
             return [entity for entity in found if entity in among]
         if wanted.ordinal and not wanted.has_noun:
             raise not_understood(f'I do not know where to count "{wanted.text}" from.')
-        wanted, search = _with_carriers_constraints(wanted), _Search(as_container)
+        wanted = with_loose_state(_with_carriers_constraints(wanted))
+        search = PhraseSearch(
+            scene=self._scene,
+            recogniser=self._recogniser,
+            anchored=self._anchored,
+            as_container=as_container,
+            takes_look_alikes=self._takes_look_alikes,
+            look_alikes=self.look_alikes,
+            unsure=self.unsure,
+        )
         keep, doubts = search.verdicts.keep, []
         for excluded in (each for each in wanted.excluded if not _is_only_a_rank(each)):
             known = len(self.look_alikes)
             ruled_out = self.select(excluded, self._scene.entities)
             doubts += [each for each in self.look_alikes[known:] if each.unconfirmed]
-            among = keep(among, _without(among, ruled_out), f'"not {full_text(excluded)}"')
-        found = self._select_by_geometry(wanted, list(among), to_lift, search)
+            among = keep(among, without(among, ruled_out), f'"not {full_text(excluded)}"')
+        found = search.candidates(wanted, list(among), to_lift)
         for excluded in filter(_is_only_a_rank, wanted.excluded if found else ()):
             # "A cube, not the left one" omits the left cube.
-            rest = _without(found, self.select(excluded, found))
+            rest = without(found, self.select(excluded, found))
             found = keep(found, rest, f'"not {excluded.text}"')
-        found = self._settle_doubts(wanted, found, search)
+        found = search.without_doubts(wanted, found)
         if not self._takes_look_alikes:
             scores = self._recogniser.scores
             self._recogniser.findings.add(
@@ -127,7 +122,7 @@ class Grounder:
                 raise UnknownPronounError
             return self._referents(wanted, among)
         wanted, scene = _with_carriers_constraints(wanted), self._scene
-        allowed = _without(among, _not_of_its_class(wanted, among))
+        allowed = without(among, not_of_its_class(wanted, among))
         by_distance = [each for each in wanted.anchors if each.relation in locating.BY_DISTANCE]
         for region in wanted.regions:
             allowed = [e for e in allowed if not locating.gap_to_region_m(e, region, scene)]
@@ -136,9 +131,9 @@ class Grounder:
         for excluded in (each for each in wanted.excluded if not _is_only_a_rank(each)):
             if self._takes_look_alikes:  # What may be an exception may also be a match.
                 grounder = Grounder(scene, self._recogniser, pronouns=self._pronouns)
-                allowed = _without(allowed, grounder.select_all(excluded, scene.entities))
+                allowed = without(allowed, grounder.select_all(excluded, scene.entities))
             else:
-                allowed = _without(allowed, self.select_all(excluded, scene.entities))
+                allowed = without(allowed, self.select_all(excluded, scene.entities))
         if not allowed:
             return []
         # Ask for all matches, except where `several` would alter two colours or a superlative.
@@ -154,14 +149,16 @@ class Grounder:
         for anchor in by_distance:
             found = self._anchored(anchor, found, found, "all")
         for excluded in filter(_is_only_a_rank, wanted.excluded if found else ()):
-            found = _without(found, self.select_all(excluded, found))
+            found = without(found, self.select_all(excluded, found))
         return found
 
     def select_option(self, reply: Description, option_ids: Sequence[int]) -> list[Entity]:
         """The options of a "which one?" question that a reply selects. The ids are as listed."""
         if reply.ordinal:  # "The second", or with -1 "the last".
             return entities_with(self._scene, option_ids[max(reply.ordinal - 1, -1) :][:1])
-        return [] if reply.pronoun else self.select(reply, entities_with(self._scene, option_ids))
+        options = entities_with(self._scene, option_ids)
+        are_bins = all(each.is_hollow for each in options)
+        return [] if reply.pronoun else self.select(reply, options, as_container=are_bins)
 
     def in_doubt(
         self, wanted: Description, among: Sequence[Entity], *, to_lift: bool = False
@@ -181,143 +178,6 @@ class Grounder:
 
     def _referents(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         return [each for each in among if each.id in self._pronouns.get(wanted.pronoun, ())]
-
-    def _select_by_geometry(
-        self, wanted: Description, among: list[Entity], to_lift: bool, search: _Search
-    ) -> list[Entity]:
-        """Choose which of the stacks, cards and raised entities are candidates, then match them."""
-        scene, keep = self._scene, search.verdicts.keep
-        among = keep(
-            among, _without(among, _not_of_its_class(wanted, among)), "being flat or a bin"
-        )
-        raised = [entity for entity in among if not entity.is_flat]
-        stacked = [each for each in among if wanted.is_stack and object_below(each, scene)]
-        if tops := [each for each in stacked if not entities_on(each, scene)]:
-            tops = keep(among, tops, "not topping a stack")
-            return self._match(replace(wanted, name="", is_stack=False), tops, search)
-        if wanted.is_card:
-            among = keep(among, _without(among, raised), "not being a card")
-        elif to_lift and wanted.several:
-            among = keep(among, [each for each in among if each.is_solid], "not being a solid")
-        elif to_lift:
-            found = self._match(wanted, keep(among, raised, "being flat"), search)
-            # An object that barely fits must not be moved when a card is what the name means.
-            needs_no_check = wanted.form or not without_measured_words(wanted).name
-            if found and (needs_no_check or self._recogniser.is_close_match(wanted, found)):
-                return found
-        return self._match(wanted, among, search)
-
-    def _match(self, wanted: Description, among: Sequence[Entity], search: _Search) -> list[Entity]:
-        """Filter by appearance and location, and then rank what is left."""
-        scene, recogniser, keep = self._scene, self._recogniser, search.verdicts.keep
-        matches = self._by_appearance(wanted, among, search)
-        found = of_its_kind = matches.entities
-        for state in wanted.states:
-            found = keep(found, locating.in_state(found, state, scene), f'"{state}"')
-        for region in wanted.regions:
-            inside = self._in_region(wanted, region, found, search)
-            found = keep(found, inside, f'"{region_text(region)}"')
-        is_one = not (wanted.several or wanted.any_will_do or wanted.rankings or wanted.ordinal)
-        by_distance = [each for each in wanted.anchors if each.relation in locating.BY_DISTANCE]
-        for anchor in (each for each in wanted.anchors if each not in by_distance):
-            is_last = anchor is wanted.anchors[-1] and is_one and not by_distance
-            kept = found and self._anchored(
-                anchor, found, of_its_kind, "best" if is_last else "set"
-            )
-            found = keep(found, kept, f'"{anchor_text(anchor)}"')
-        found = self._with_qualities(wanted, found, matches, search)
-        ranked = replace(wanted, rankings=()) if matches.is_ranked else wanted
-        kept, positions = ranking.by_size(ranked, found, recogniser, scene)
-        found = keep(found, kept, "its size or value")
-        found = keep(found, ranking.by_position(wanted, positions, found, scene), "its position")
-        for anchor in by_distance:
-            kept = found and self._anchored(anchor, found, of_its_kind, "set", wanted.count)
-            found = keep(found, kept, f'"{anchor_text(anchor)}"')
-        if wanted.ordinal:
-            counted = ranking.by_ordinal(wanted.ordinal, found, recogniser, scene)
-            search.unconfirmed |= dict.fromkeys(found if counted is None else (), wanted.text)
-            found = keep(found, found if counted is None else counted, "its place in the order")
-        for entity in found if ranked.rankings and wanted.has_noun else ():
-            # Rivals that were left out of ``among``, such as things already moved, still count.
-            if ranking.contradicted_word(wanted, entity, of_its_kind, scene):
-                kind = self._by_appearance(wanted, scene.entities, _Search()).entities
-                if word := ranking.contradicted_word(wanted, entity, kind or [entity], scene):
-                    search.unconfirmed.setdefault(entity, word)
-        return found
-
-    def _by_appearance(
-        self, wanted: Description, among: Sequence[Entity], search: _Search
-    ) -> Matches:
-        """The matches by name, colour, shape and print, or what the user said the name means."""
-        recogniser, looks = self._recogniser, without_measured_words(wanted)
-        matches = match_with_labels(looks, among, self._scene, recogniser, search.as_container)
-        confirmed = [e for e in among if is_confirmed(wanted.text, e.id, recogniser.consent)]
-        found = confirmed + _without(matches.entities if wanted.several else [], confirmed)
-        if not (found := found or matches.entities):
-            alike = matches.look_alikes
-            self.look_alikes += [LookAlike(wanted.text, e.id, seen) for e, seen in alike.items()]
-            found = list(alike) if self._takes_look_alikes else []
-        for entity in _without(among, found):
-            search.verdicts.keep([entity], [], recogniser.mismatch(looks, entity))
-        search.verdicts.by_entity |= {
-            e: f"only like it: {x}" for e, x in matches.look_alikes.items()
-        }
-        return replace(matches, entities=found)
-
-    def _with_qualities(
-        self, wanted: Description, among: list[Entity], matches: Matches, search: _Search
-    ) -> list[Entity]:
-        """The entities whose qualities are confirmed, or if there are none, all of them."""
-        recogniser, doubts, refuted = self._recogniser, {}, []
-        for entity in among:
-            if is_confirmed(wanted.text, entity.id, recogniser.consent):
-                continue
-            answers: dict[str, bool | None] = dict.fromkeys(wanted.unchecked)
-            named = [] if entity in matches.by_label or entity in matches.look_alikes else [wanted]
-            for each in (*named, *filter(None, [wanted.carrier])):
-                answers |= recogniser.check_qualities(each, entity)
-            if open_words := [words for words, answer in answers.items() if not answer]:
-                doubts[entity] = ", ".join(open_words)
-                refuted += [entity] if False in answers.values() else []
-        if not (confirmed := _without(among, doubts)):
-            search.unconfirmed |= doubts
-            return _without(among, refuted) or among
-        for entity, words in doubts.items():
-            search.verdicts.keep([entity], [], f'"{words}"')
-        unsure = _without(doubts, refuted)
-        self.unsure += unsure
-        return confirmed + unsure if self._takes_look_alikes and wanted.several else confirmed
-
-    def _settle_doubts(
-        self, wanted: Description, found: list[Entity], search: _Search
-    ) -> list[Entity]:
-        """The matches without those in doubt, which are recorded as look-alikes."""
-        recogniser, sure = self._recogniser, []
-        search.verdicts.by_entity |= {
-            e: f'in doubt over "{w}"' for e, w in search.unconfirmed.items()
-        }
-        for entity in found:
-            words = search.unconfirmed.get(entity)
-            if words and not is_confirmed(wanted.text, entity.id, recogniser.consent):
-                seen = f"the {recogniser.label(entity, plain=True)}"
-                self.look_alikes.append(LookAlike(wanted.text, entity.id, seen, words))
-            else:
-                search.verdicts.by_entity[entity] = "matches"
-                sure.append(entity)
-        return found if self._takes_look_alikes else sure
-
-    def _in_region(
-        self, wanted: Description, region: Region, among: list[Entity], search: _Search
-    ) -> list[Entity]:
-        """The entities in a region. For one thing, the nearest that only just misses may do."""
-        gaps_m = [locating.gap_to_region_m(each, region, self._scene) for each in among]
-        if not among or min(gaps_m) == 0 or wanted.several or min(gaps_m) > _NEARLY_IN_REGION_M:
-            return [entity for entity, gap_m in zip(among, gaps_m, strict=True) if not gap_m]
-        nearest = spatial.at_rank(among, [each / (3 * spatial.TIE_M) for each in gaps_m], 1)
-        # A corner has no sharp border, so the words may just tell this one from the others.
-        if region.part == "side" or len(nearest) == len(among):
-            search.unconfirmed |= dict.fromkeys(nearest, region_text(region))
-        return nearest
 
     def _anchored(
         self,
@@ -359,7 +219,7 @@ class Grounder:
         relate = locating.stacked_below if is_below else locating.related
         found = relate(among, anchor, landmarks, scene)
         while len(found) < count and (
-            more := relate(_without(among, found), anchor, landmarks, scene)
+            more := relate(without(among, found), anchor, landmarks, scene)
         ):
             found += more
         return locating.best_related(found, anchor, landmarks, scene) if extent == "best" else found
@@ -381,22 +241,6 @@ def _with_carriers_constraints(wanted: Description) -> Description:
         n: tuple(dict.fromkeys(getattr(wanted, n) + getattr(carrier, n))) for n in names
     }
     return replace(wanted, carrier=replace(carrier, **cleared), **merged)
-
-
-def _not_of_its_class(wanted: Description, among: Sequence[Entity]) -> list[Entity]:
-    """The cards if an object is meant, and for "a part" or "an item" the bins too."""
-    is_loose = is_loose_part(wanted)
-    return [
-        each
-        for each in among
-        if (each.is_flat and (wanted.is_raised or is_loose))
-        or (is_loose and each.is_hollow and not is_rounded(each))
-    ]
-
-
-def _without(entities: Iterable[Entity], others: Iterable[Entity]) -> list[Entity]:
-    left_out = set(others)
-    return [entity for entity in entities if entity not in left_out]
 
 
 def _is_only_a_rank(wanted: Description) -> bool:

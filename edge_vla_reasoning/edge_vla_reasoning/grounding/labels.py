@@ -54,6 +54,13 @@ def match_with_labels(
     found = matches.entities
     if wanted.is_card or thing.is_card:
         return matches
+    if as_container and len(wanted.letter) == 1 and not (found or wanted.name):
+        a_bin = replace(wanted, name="bin", form="container", only_form=True)  # "A" for "KIT A".
+        if (by_letter := match_with_labels(a_bin, among, scene, recogniser, True)).entities:
+            return by_letter
+    alike = matches.look_alikes
+    labels = [card for card, each in _bins_by_label(list(alike), scene).items() if each in alike]
+    matches = replace(matches, look_alikes={e: x for e, x in alike.items() if e not in labels})
     is_open_box = as_container and thing.form == "box"
     if is_open_box and not wanted.only_form:
         found = [each for each in found if each.is_hollow] or found

@@ -4,13 +4,14 @@ A landmark may be of the entity's own kind, so no entity ever counts as its own 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from shapely.geometry import MultiPoint, Point
 
 from edge_vla_common.scene_analysis.stacking import entities_on, may_hide_another, object_below
-from edge_vla_common.types.description import Anchor, Region, State
+from edge_vla_common.types.description import Anchor, Region, Side, State
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding import spatial
 from edge_vla_reasoning.grounding.forms import is_lying, is_upright
@@ -19,6 +20,7 @@ from edge_vla_reasoning.grounding.viewpoints import direction_of, parts_of, visi
 
 BY_DISTANCE = ("nearest", "farthest")
 _SIDEWAYS = ("left_of", "right_of", "in_front_of", "behind")
+_OPPOSITE: dict[Side, Side] = {"left": "right", "right": "left", "front": "back", "back": "front"}
 _MIN_APART_M = 0.04  # With a smaller gap, an entity is not apart even on a crowded table.
 _APART_RATIO = 1.5  # An entity whose gap is this much smaller than the widest is not apart.
 
@@ -92,8 +94,26 @@ def gap_to_region_m(entity: Entity, region: Region, scene: Scene) -> float:
     return max(float(min(gaps_m, default=np.inf) - outside_m - 1e-6), 0.0)
 
 
+def straddles(entity: Entity, region: Region, scene: Scene) -> bool:
+    """Whether the region is a half of the table, and the entity reaches into the other half."""
+    if region.part != "side" or len(region.sides) != 1:
+        return False
+    other = replace(region, sides=(_OPPOSITE[region.sides[0]],))
+    return bool(gap_to_region_m(entity, other, scene) < entity.size_m[:2].min() / 2)
+
+
+def container_of(entity: Entity, scene: Scene) -> Entity | None:
+    return next((e for e in scene.entities if e.is_hollow and _is_inside(entity, e)), None)
+
+
+def _is_inside(entity: Entity, container: Entity) -> bool:
+    return entity is not container and rests_on(entity, container)
+
+
 def in_state(among: Sequence[Entity], state: State, scene: Scene) -> list[Entity]:
     """The entities in a state. Print and flat labels are not contents."""
+    if state == "loose":
+        return [each for each in among if not container_of(each, scene)]
     if state == "alone":
         return _apart(among, [each for each in scene.entities if not each.is_flat])
     if state in ("upright", "lying"):

@@ -38,7 +38,8 @@ def full_text(wanted: Description) -> str:
     """A description's words together with those that locate it, and its exclusions."""
     places = [*map(region_text, wanted.regions), *map(anchor_text, wanted.anchors)]
     text = " ".join([wanted.text, *(each for each in places if each not in wanted.text)])
-    return text + "".join(f", not {full_text(each)}" for each in wanted.excluded)
+    exceptions = [f"{each.article} {full_text(each)}".strip() for each in wanted.excluded]
+    return f"{text} (except {joined(exceptions)})" if exceptions else text
 
 
 def anchor_text(anchor: Anchor) -> str:
@@ -65,16 +66,29 @@ def part_of_image(entity: Entity, scene: Scene) -> str:
 def whereabouts(entities: Sequence[Entity], scene: Scene) -> list[tuple[Entity, str]]:
     """Two or more entities in order of position, each with words such as "2nd from the left"."""
     across, down = (order_keys(order, entities, scene) for order in ("left", "top"))
-    # Go left to right, unless that separates the entities poorly and top to bottom does better.
+    # Go left to right, unless that separates the entities poorly and back to front does better.
     is_horizontal = min(np.diff(sorted(across))) >= min(3.0, *np.diff(sorted(down)))
     first, last = (
-        ("on the left", "on the right") if is_horizontal else ("at the top", "at the bottom")
+        ("on the left", "on the right") if is_horizontal else ("at the back", "at the front")
     )
     ordinals = ({2: "2nd", 3: "3rd"}.get(rank, f"{rank}th") for rank in range(2, len(entities)))
     inner = [f"{ordinal} from the {first.split()[-1]}" for ordinal in ordinals]
     words = [first, *(["in the middle"] if len(inner) == 1 else inner), last]
     order = np.argsort(across if is_horizontal else down)
     return [(entities[index], where) for index, where in zip(order, words, strict=True)]
+
+
+def with_sizes(entities: Sequence[Entity], labels: Sequence[str], scene: Scene) -> list[str]:
+    """The labels, with "big" or "small" for one that stands out among those of the same label."""
+    sized = list(labels)
+    for label in set(labels):
+        same = [i for i, e in enumerate(entities) if labels[i] == label and not e.is_flat]
+        for order, word in (("most", "big"), ("least", "small")) if len(same) > 1 else ():
+            keys = order_keys(order, [entities[i] for i in same], scene)
+            (best, index), (second, _), *_ = sorted(zip(keys, same, strict=True))
+            if second - best > 2:  # Twice the tolerance for a tie.
+                sized[index] = f"{word} {label}"
+    return sized
 
 
 def _plural(label: str) -> str:

@@ -62,6 +62,9 @@ class Background:
         default_factory=dict
     )  # Poses from before an earlier goal.
     kinds: Mapping[int, Description] = field(default_factory=dict)  # What they called each entity.
+    sources: frozenset[int] = frozenset()  # What the last goal took its things from.
+    # What the goals that this one adds to have put at its target, for "do the same" to repeat.
+    kit: tuple[Command, ...] = ()
     corrected: "Progress | None" = None  # The instruction that this one corrects.
 
 

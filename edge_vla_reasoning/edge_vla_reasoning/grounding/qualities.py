@@ -1,7 +1,7 @@
 """Finds the words of a name that qualify its noun, and checks those that need no model."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.grounding.appearance import is_plain, saturation_and_value
-from edge_vla_reasoning.grounding.forms import SHAPE_ADJECTIVES, SHAPE_NOUNS
+from edge_vla_reasoning.grounding.forms import SHAPE_ADJECTIVES, SHAPE_NOUNS, specific_noun
 from edge_vla_reasoning.wordlists import BIN_NOUNS, INVISIBLE_QUALITIES, MARKINGS, singulars
 
 _CLAUSE = re.compile(r" (?=(?:with|without|in|wearing|holding|having|made|that|which|who) )")
@@ -49,10 +49,12 @@ def qualities_of(wanted: Description, is_noun: Callable[[str], bool]) -> tuple[s
     nouns = [each for each in words if form_nouns & singulars(each)] or words[-1:]
     if _lacks_noun(wanted):
         nouns = []
-    are_known = (
+    are_known = all(
         any(is_noun(each) or each in _OTHER_NOUNS for each in singulars(noun)) for noun in nouns
     )
-    has_noun = bool(wanted.form) or (" of " not in head and all(are_known))
+    has_noun = bool(wanted.form) or (" of " not in head and are_known)
+    if not has_noun and wanted.text.lower().endswith((f"{head} one", f"{head} ones")):
+        return wanted.qualities or (head,)  # A model finds some best match for any word at all.
     modifiers = [each for each in words if each not in (*nouns, *_FILLERS)]
     if not (has_noun and nouns):
         modifiers = [each for each in modifiers if needs_no_model(each)]
@@ -92,6 +94,33 @@ def without_measured_words(wanted: Description) -> Description:
     if wanted.is_written or rest == words or not (is_only_form or _lacks_noun(wanted)):
         return wanted
     return replace(wanted, name=" ".join(rest), only_form=is_only_form, has_clause=False)
+
+
+def with_loose_state(wanted: Description) -> Description:
+    """The description with the quality "loose" as a state, since it says where a thing lies."""
+    if "loose" not in wanted.qualities:
+        return wanted
+    name = " ".join(each for each in wanted.name.split() if each != "loose")
+    return replace(
+        wanted,
+        name=name,
+        only_form=wanted.form in singulars(name) and bool(name),
+        qualities=tuple(each for each in wanted.qualities if each != "loose"),
+        states=(*wanted.states, "loose"),
+    )
+
+
+def has_own_noun(wanted: Description, entity: Entity) -> bool:
+    """Whether the phrase says "box" or "cylinder", but the entity is a cube, bar or washer."""
+    is_general = wanted.only_form and wanted.form in ("box", "cylinder") and not wanted.shows_symbol
+    return is_general and bool(specific_noun(entity)) and is_plain(entity)
+
+
+def typical_of_form(wanted: Description, found: Sequence[Entity]) -> list[Entity]:
+    """The matches without those that have a noun of their own, unless the words need them."""
+    typical = [each for each in found if not has_own_noun(wanted, each)]
+    needed = 1 if wanted.any_will_do else wanted.count or 1
+    return typical if len(typical) >= needed and len(wanted.colours) < 2 else list(found)
 
 
 def measure(

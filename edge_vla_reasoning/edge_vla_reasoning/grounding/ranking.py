@@ -63,6 +63,8 @@ def by_ordinal(
     across, down = (spatial.order_keys(order, among, scene) for order in ("left", "back"))
     keys, off_line = sorted((across, down), key=lambda each: -np.ptp(each))
     is_row = np.ptp(off_line) < np.diff(sorted(keys)).min()
+    if is_row and keys is across and abs(ordinal) == 1 and all(each.is_hollow for each in among):
+        return spatial.at_rank(among, keys, ordinal)  # Bins are read like text, from the left.
     is_middle = 2 * ordinal == len(among) + 1
     return spatial.at_rank(among, keys, ordinal) if is_row and is_middle else None
 

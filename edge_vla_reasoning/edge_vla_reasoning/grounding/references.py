@@ -6,6 +6,7 @@ that earlier commands have moved. A phrase with no match, or too many, raises an
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -15,9 +16,10 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
+from edge_vla_reasoning.grounding.locating import container_of
 from edge_vla_reasoning.grounding.look_alikes import require_confirmation
 from edge_vla_reasoning.grounding.near_matches import possible_exception
-from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts
+from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts, with_sizes
 from edge_vla_reasoning.grounding.progress import Progress, Slot, is_interchangeable
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood
@@ -107,6 +109,37 @@ class ReferenceResolver:
             raise self.not_found(wanted)
         return [each for each in found if each.is_solid or wanted.name or not to_lift] or found
 
+    def is_put_away(self, wanted: Description, entity: Entity) -> bool:
+        """Whether "the rest" omits the entity, as it is in a container that is not drawn from."""
+        is_everything_else = not (wanted.has_noun or wanted.article or wanted.noun_omitted)
+        if not (wanted.is_rest and wanted.several) or wanted.anchors or is_everything_else:
+            return False
+        before = entities_with(
+            self.history.initial_scene, (e.object_id for e in self.history.steps)
+        )
+        sources = self.progress.background.sources | {each.support_id for each in before}
+        container = container_of(entity, self.scene)
+        return container is not None and container.id not in sources
+
+    def named_by_later_lines(self) -> set[int]:
+        """What the rest of the clause singles out: "the cubes in A and the big one in B"."""
+        progress, named = self.progress, set[int]()
+        grounder = Grounder(self._described_scene, self.recogniser, takes_look_alikes=True)
+        for index, command in enumerate(
+            progress.commands[progress.index + 1 :], progress.index + 1
+        ):
+            if not (command.is_joined and command.readings and command.task is Task.PLACE):
+                break
+            wanted = command.things[0]
+            if wanted.several or wanted.any_will_do or wanted.pronoun or wanted.is_rest:
+                continue
+            ids = self._bindings.get(Slot(index, 0, "object"), ())
+            with suppress(EdgeVlaError):  # It is reported when that command is planned.
+                among = self._described_scene.entities
+                ids = ids or tuple(e.id for e in grounder.select(wanted, among, to_lift=True))
+            named.update(ids if len(ids) == 1 else ())
+        return named
+
     def is_bound(self, slot: Slot) -> bool:
         return slot in self._bindings
 
@@ -166,7 +199,9 @@ class ReferenceResolver:
     ) -> WhichOneError:
         """The question that starts with ``lead`` and lists the options with their positions."""
         located = whereabouts(options, self.scene)
-        listed = [f"the {self.recogniser.label(entity)} {where}" for entity, where in located]
+        entities = [entity for entity, _ in located]
+        labels = with_sizes(entities, list(map(self.recogniser.label, entities)), self.scene)
+        listed = [f"the {label} {where}" for label, (_, where) in zip(labels, located, strict=True)]
         ids = tuple(entity.id for entity, _ in located)
         question = SlotQuestion(
             option_ids=ids, progress=self.progress, slot=slot, count=count, reached=reached
@@ -215,11 +250,25 @@ class ReferenceResolver:
         if slot.role == "object":
             used = {each.id for each in progress.background.delivered}
             found = [each for each in found if each.id not in used] or found
+            if wanted.several and not wanted.count and progress.command.task is Task.PLACE:
+                found = self._without_those_kept_apart(wanted, found)
             if progress.command.is_joined:  # No thing serves two lines of a list.
                 return [each for each in found if each.id not in chosen]
         if wanted.several or wanted.any_will_do or wanted.is_rest:
             return found
         return [each for each in found if each.id in chosen] or found  # "A cube", then "the cube".
+
+    def _without_those_kept_apart(self, wanted: Description, found: list[Entity]) -> list[Entity]:
+        """A set without what has been put away, and without what another line is about."""
+        free = [each for each in found if not self.is_put_away(wanted, each)]
+        if found and not free:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND,
+                f'Every match for "{wanted.text}" is in a container, from which I take only if you '
+                'say "from" and its name.',
+            )
+        named = self.named_by_later_lines()
+        return [each for each in free if each.id not in named] or free
 
     def _with_confirmed(self, wanted: Description, found: list[Entity]) -> list[Entity]:
         """The matches, and the doubtful entities that the user has said are in the set."""
@@ -292,6 +341,7 @@ class ReferenceResolver:
         kept = [e for e in members if e.id in examined or e in matches or wanted.anchors]
         decided_ids |= self.progress.background.rejected
         added = [e for e in matches if e.id not in decided_ids and e not in kept]
+        added = [each for each in added if not self.is_put_away(wanted, each)]
         return kept + self._without_possible_exceptions(wanted, added)
 
     def _without_possible_exceptions(

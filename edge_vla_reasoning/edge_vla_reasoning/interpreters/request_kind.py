@@ -54,7 +54,7 @@ def classify(words: str) -> RequestKind:
     forbids = task.forbids != "nothing"
     return RequestKind(
         is_question=asks or has_form,
-        prohibition=EdgeVlaError(ErrorCode.PROHIBITED, task.message) if forbids else None,
+        prohibition=EdgeVlaError(ErrorCode.PROHIBITED, task.refusal) if forbids else None,
         only_forbids=task.forbids == "whole",
     )
 

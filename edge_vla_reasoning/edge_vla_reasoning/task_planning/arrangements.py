@@ -271,7 +271,9 @@ def _infer_criterion(
         by for by, classes in options.items() if len(classes) > 1
     ]
     if len(dividing_criteria) != 1:
-        raise not_understood('Should I sort "by colour" or "by kind"?')
+        raise not_understood(
+            'Should I sort "by colour" or "by kind"? Say it again with one of them.'
+        )
     return dividing_criteria[0]
 
 

@@ -124,6 +124,11 @@ class EarlierGoal:
             kinds |= {each: wanted for each in ids if each in handled and not wanted.pronoun}
         return kinds
 
+    def sources(self) -> frozenset[int]:
+        """The entities that this goal, or one that it builds on, took things from."""
+        origins = filter(None, map(self.origin, self.handled_ids()))
+        return self.progress.background.sources | {each.support_id for each in origins}
+
     def has_moved_something(self) -> bool:
         return any(self._has_left(each, self._initial.find(each.object_id)) for each in self._steps)
 

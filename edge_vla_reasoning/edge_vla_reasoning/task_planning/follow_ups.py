@@ -51,6 +51,7 @@ class FollowUps:
         # What to change in the background.
         self._rejected: frozenset[int] = frozenset()
         self._undone: list[Step] = []
+        self._has_new_target = False
 
     def progress(self, history: History, them: tuple[int, ...], *, is_pending: bool) -> Progress:
         """The new instruction. With ``is_pending``, the last one still awaits a reply."""
@@ -78,6 +79,8 @@ class FollowUps:
             delivered=tuple(each for each in self._delivered() if each.id not in released),
             rejected=self._rejected,
             kinds=self._earlier.kinds(),
+            sources=self._earlier.sources(),
+            kit=self._kit(),
             origins={i: before for i in repeated if (before := self._earlier.origin(i))}
             if kind == "instead" or not all(map(self._earlier.is_done, self._lines))
             else {},
@@ -93,6 +96,19 @@ class FollowUps:
             background=background,
             undo=undo,
         )
+
+    def _kit(self) -> tuple[Command, ...]:
+        """The commands that have filled the new instruction's target so far."""
+        kind, target = self._follow_up.kind, self._lines[-1].ids("target")
+        if self._has_new_target or kind == "same" or not target:
+            return ()
+        added = (
+            self._with_like_things(each).command
+            for each in self._lines
+            if kind != "instead" and each.command.readings and each.ids("target") == target
+            if self._earlier.is_done(each)
+        )
+        return (*self._before.kit, *added)
 
     def _delivered(self) -> list[Entity]:
         in_place = [
@@ -171,7 +187,9 @@ class FollowUps:
             if role == "target":
                 self._require_one_target(self._lines)
                 self._rejected |= frozenset(line.ids("target") if new.is_rest else ())
-                lines += [self._to_new_target(self._with_like_things(e), new) for e in self._lines]
+                whole = [Line(each, {}) for each in self._before.kit]
+                whole += map(self._with_like_things, self._lines)
+                lines += [self._to_new_target(each, new) for each in whole]
             elif follow_up.kind == "same":
                 lines += self._same_for(new)
             else:
@@ -206,7 +224,7 @@ class FollowUps:
 
     def _to_new_target(self, line: Line, new: Description) -> Line:
         new = replace(new, is_rest=False, each=new.each or (new.several and not new.any_will_do))
-        command = line.command
+        command, self._has_new_target = line.command, True
         if goal := command.arrangement:
             command = replace(command, arrangement=replace(goal, places=(new,)))
             return replace(line.unpinned("target"), command=command)
@@ -389,7 +407,8 @@ class FollowUps:
     def _matches(self, wanted: Description) -> list[Entity]:
         if wanted.pronoun or wanted.ordinal:
             return []
-        return self._grounder.select(replace(wanted, is_rest=False), self._scene.entities)
+        wanted, is_letter = replace(wanted, is_rest=False), bool(wanted.letter)  # "No, B".
+        return self._grounder.select(wanted, self._scene.entities, as_container=is_letter)
 
 
 def _shape(entity: Entity) -> str:

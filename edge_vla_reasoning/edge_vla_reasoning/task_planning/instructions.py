@@ -9,7 +9,7 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_common.types.task import Command, Reading, TaskSpec
-from edge_vla_reasoning.grounding.grounder import Grounder
+from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.progress import (
     Background,
     Bindings,
@@ -30,6 +30,7 @@ from edge_vla_reasoning.task_planning.follow_up_phrases import (
     omits_noun,
 )
 from edge_vla_reasoning.task_planning.follow_ups import FollowUps
+from edge_vla_reasoning.task_planning.misreadings import MisreadingCheck, Remark
 from edge_vla_reasoning.task_planning.preferences import is_held
 from edge_vla_reasoning.task_planning.prohibitions import SUPPORT_RELATIONS, ungrounded
 
@@ -44,6 +45,7 @@ class Context:
     it_id: int = NO_ENTITY  # The object of the last step that was planned.
     mentioned_ids: tuple[int, ...] = ()  # The entities in an answer that was given since.
     is_pending: bool = False  # Whether the last instruction awaits a reply.
+    is_interrupted: bool = False  # Whether words that were not understood have come since.
 
     @property
     def topic_id(self) -> int:
@@ -55,8 +57,15 @@ class Context:
         if task and task.follow_up and self.last:  # Another try builds on the same instruction.
             bans = (*self.last.prohibitions, *map(ungrounded, task.prohibitions))
             return replace(self, last=replace(self.last, prohibitions=bans), is_pending=False)
+        if (
+            task
+            and self.last
+            and not (task.commands or self.is_pending)
+            and task.forbids == "nothing"
+        ):
+            return replace(self, is_interrupted=True)
         if task is None:
-            return Context(progress or self.last)
+            return Context(progress or self.last, is_interrupted=self.is_interrupted)
         # Keep "it" only if the instruction meant that too. Otherwise it could mean the new thing.
         means_it = task.commands and task.commands[0].things[0].pronoun
         return replace(self, last=progress, is_pending=False) if means_it else Context(progress)
@@ -74,9 +83,10 @@ class InstructionStart:
         self._earlier = context.last and EarlierGoal(context.last, self._scene)
         self._grounder = Grounder(self._scene, recogniser)
 
-    def progress(self, task: TaskSpec) -> Progress:
+    def progress(self, task: TaskSpec, remarks: Sequence[Remark]) -> Progress:
         """The task before its first step."""
         task.raise_unless_understood()
+        self._settle_context(task)
         last, mentioned = self._context.last, self._context.mentioned_ids
         history = History(self._scene, self._it())
         if last and not mentioned:
@@ -94,11 +104,35 @@ class InstructionStart:
             raise _nothing_to_follow()
         else:
             raise not_understood("The interpreter found no command in that.")
-        return replace(
+        progress = replace(
             progress,
             commands=tuple(self._with_object_settled(each, task) for each in progress.commands),
             prohibitions=(*progress.prohibitions, *map(ungrounded, task.prohibitions)),
         )
+        check = MisreadingCheck(progress, self._scene, self._recogniser)
+        check.require_plausible(remarks)
+        if not any(each.is_rest for command in task.commands for each in phrases_of(command)):
+            return progress
+        # In "kit A is full, use the other bin", the other one is not kit A.
+        recent = progress.background.recent | check.subject_ids(remarks)
+        return replace(progress, background=replace(progress.background, recent=recent))
+
+    def _settle_context(self, task: TaskSpec) -> None:
+        """Decide whether the task refers to the last goal, if something else was said since."""
+        context, first = self._context, next(iter(task.commands), None)
+        if context.last is None:
+            return
+        takes_out = first and any(each.relation in ("aside", "table") for each in first.readings)
+        mentioned = entities_with(self._scene, context.mentioned_ids)
+        if takes_out and len(mentioned) > 1 and not any(each.support_id for each in mentioned):
+            self._context = replace(context, mentioned_ids=())  # Those are out already.
+        refers_back = first is None or any(each.pronoun for each in phrases_of(first))
+        if context.is_interrupted and refers_back:
+            self._recogniser.consent.require(
+                [("refer back", NO_ENTITY)],
+                "I could not act on your last words. Does this refer to the instruction before "
+                f'them, about "{context.last.commands[-1].things[0].text}"?',
+            )
 
     def _new(self, task: TaskSpec, history: History) -> Progress:
         earlier, first = self._earlier, task.commands[0]
@@ -126,6 +160,7 @@ class InstructionStart:
                     if is_held(each, self._scene) and (origin := earlier.origin(each.id))
                 },
                 kinds=earlier.kinds(),
+                sources=earlier.sources(),
             )
         # An instruction that leans on the last one keeps its prohibitions.
         prohibitions = (

@@ -21,21 +21,26 @@ from edge_vla_common.scene_analysis.stacking import (
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
-from edge_vla_reasoning.grounding.forms import is_rounded, solid_of
+from edge_vla_reasoning.grounding.forms import fits_form, is_rounded, solid_of
 from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.near_matches import (
     may_have_colour,
     nearly_fits,
     possible_exception,
 )
-from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image, sentence
+from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image, sentence, tally
 from edge_vla_reasoning.grounding.progress import is_interchangeable
+from edge_vla_reasoning.grounding.qualities import has_own_noun, with_loose_state
 from edge_vla_reasoning.grounding.references import ReferenceResolver, membership
+from edge_vla_reasoning.spelling import words_of
 from edge_vla_reasoning.task_planning.prohibitions import Prohibitions
+from edge_vla_reasoning.wordlists import UNIVERSAL_WORDS
 
 _SAME_SIZE_M = 0.005
 _UNCHANGED_SIZE_M = 0.01  # A smaller size change after a lift means it was one piece.
-_MIN_CUBE_SIDE_RATIO = 0.6  # Of the smallest member's side. Slimmer rows count as one bar.
+_MIN_LID_M = 0.008  # With less height to spare, nothing that the gripper could lift is a lid.
+_WALL_M = 0.001  # Between the corners of a member and the rim of a round cover.
+_MIN_CUBE_SIDE_RATIO = 0.75  # Of the smallest member's side. Slimmer rows count as one bar.
 _MAX_MOVABLE_CONTAINER_WIDTH_M = 0.11  # A wider container is a destination, not a set member.
 _MAX_DISC_WIDTH_M = 0.05  # A flat disc up to this width is a washer or a coin, not a mat.
 _HIDDEN_FRACTION = 0.9  # If more of an entity's footprint is covered, its shape is unknown.
@@ -88,6 +93,7 @@ class Leftovers:
         moved |= progress.background.rejected | {e.id for e in progress.background.delivered}
         if any(each.is_rest for each in self._sets) and not progress.history.steps:
             moved |= progress.background.recent
+        moved |= resolver.named_by_later_lines() if self._sets else set()
         accounted_ids = bound | moved | progress.searched | {each.id for each in self._targets}
         self._unaccounted = [
             each
@@ -158,6 +164,7 @@ class Leftovers:
         wants_cubes = any(each.form == "cube" for each in self._sets)
         bars = [self._located(each) for each in staying if wants_cubes and self._is_slim_bar(each)]
         return [
+            *self._not_counted(),
             *([f"I did not look under {joined(covers)}."] if covers else []),
             *(f"I took {each} for one piece." for each in bars),
             *(
@@ -166,6 +173,28 @@ class Leftovers:
                 else []
             ),
         ]
+
+    def _not_counted(self) -> Iterator[str]:
+        """Sentences about what fits a set's noun in a wider sense than was taken."""
+        for wanted in self._sets:
+            others = [e for e in self._unaccounted if self._resolver.is_put_away(wanted, e)]
+            if put_away := [e for e in others if e.is_solid and self._looks_like(wanted, e)]:
+                yield f"I left {self._tally(put_away)} that had been put in a container."
+            others = [e for e in self._candidates_for(wanted) if self._is_other_kind(wanted, e)]
+            if others:
+                yield f'I did not count {self._tally(others)} among "{wanted.text}".'
+
+    def _is_other_kind(self, wanted: Description, entity: Entity) -> bool:
+        """Whether it is a washer beside ordinary cylinders, or a bar or a cube beside boxes."""
+        return (
+            has_own_noun(wanted, entity)
+            and fits_form(entity, wanted.form)
+            and may_have_colour(wanted, entity, self._recogniser)
+            and not all(has_own_noun(wanted, each) for each in self._member_samples)
+        )
+
+    def _tally(self, entities: Sequence[Entity]) -> str:
+        return tally([self._recogniser.label(each, plain=True) for each in entities])
 
     def lifted_in_vain(self) -> Entity | None:
         """A non-member whose lifting revealed no member, at its pose before the lift."""
@@ -179,12 +208,16 @@ class Leftovers:
 
     def ask(self, doubts: Sequence[Doubt]) -> None:
         """End the goal with a question about the doubts, unless the user has answered it."""
-        sentences, offers = [], []
+        groups: dict[tuple[str, str, bool], list[Entity]] = {}
         for doubt in doubts:
             label = self._recogniser.label(doubt.entity, plain=True)
-            where = part_of_image(doubt.entity, self._scene)
-            sentences.append(f"The {label} {where} {doubt.reason}.")
-            offers.append(f"look under the {label}" if doubt.lift else f"move the {label} too")
+            groups.setdefault((label, doubt.reason, doubt.lift), []).append(doubt.entity)
+        sentences, offers = [], []
+        for (label, reason, lift), entities in groups.items():
+            name = self._tally(entities) if entities[1:] else label
+            subject = f"each of {name}" if entities[1:] else self._located(entities[0])
+            sentences.append(sentence(f"{subject} {reason}"))
+            offers.append(f"look under the {name}" if lift else f"move the {name} too")
         question = " ".join([*sentences, f"Should I {joined(list(dict.fromkeys(offers)))}?"])
         self._recogniser.consent.require((each.permission for each in doubts), question)
 
@@ -198,18 +231,29 @@ class Leftovers:
 
     def _candidates_for(self, wanted: Description) -> list[Entity]:
         """The unaccounted entities that fit the set's anchors and exclusions."""
+        wanted, grounder = with_loose_state(wanted), self._resolver.grounder
+        among = [e for e in self._unaccounted if not self._resolver.is_put_away(wanted, e)]
+        if among and any(each.rankings for each in wanted.excluded):
+            # Ranks change as things move. A clear match that was not taken is such an exception.
+            clear = grounder.select(replace(wanted, excluded=()), self._scene.entities)
+            among = [
+                each
+                for each in among
+                if each not in clear
+                or possible_exception(wanted, each, self._scene, self._recogniser)
+            ]
         location_only = Description(
             text=wanted.text,
             several=True,
             anchors=wanted.anchors,
             regions=wanted.regions,
             states=wanted.states,
-            excluded=wanted.excluded,
+            excluded=tuple(each for each in wanted.excluded if not each.rankings),
         )
-        if not (self._unaccounted and (location_only.depends_on_place or wanted.excluded)):
-            return self._unaccounted
-        allowed = self._resolver.grounder.select(location_only, self._scene.entities)
-        return [each for each in self._unaccounted if each in allowed]
+        if not (among and (location_only.depends_on_place or location_only.excluded)):
+            return among
+        allowed = grounder.select(location_only, self._scene.entities)
+        return [each for each in among if each in allowed]
 
     def _doubts(self, wanted: Description, entity: Entity) -> Iterator[Doubt]:
         """The doubts about one entity, the strongest first."""
@@ -232,14 +276,23 @@ class Leftovers:
             if not len(entity.points_m):
                 yield Doubt(entity, wanted, f"gives no depth, so it may be {a_match}")
             yield from self._flush_cube_doubts(wanted, entity, may_lift)
-            if nearly_fits(wanted, entity, self._scene, self._recogniser):
+            is_near_match = nearly_fits(wanted, entity, self._scene, self._recogniser)
+            if is_near_match and not self._is_other_kind(wanted, entity):
                 yield Doubt(entity, wanted, f"may be {a_match}")
-        if may_lift and any(
+        must_be_sure = may_lift and self._demands_every_member(wanted)
+        if must_be_sure and any(
             could_hide_unseen(entity, e, self._scene)
+            and _has_room_to_spare(entity, e)
             and is_side_out_of_sight(entity, e.height_m, self._scene)
             for e in self._member_samples
         ):
             yield Doubt(entity, wanted, f"{hides}, and I cannot see under it", lift=True)
+
+    def _demands_every_member(self, wanted: Description) -> bool:
+        """Whether a member that nobody sees would spoil the goal. It would not spoil a row."""
+        goal = self._resolver.progress.command.arrangement
+        says_all = not UNIVERSAL_WORDS.isdisjoint(words_of(f"{wanted.article} {wanted.text}"))
+        return says_all or not (goal and goal.kind in ("row", "stack") and wanted.has_noun)
 
     def _flush_cube_doubts(
         self, wanted: Description, entity: Entity, may_lift: bool
@@ -269,7 +322,8 @@ class Leftovers:
         """Whether the entity measures as three or more cubes, each far smaller than any member."""
         smallest_m = min((each.size_m.min() for each in self._member_samples), default=0.0)
         is_slim = entity.size_m.min() < _MIN_CUBE_SIDE_RATIO * smallest_m
-        return bool(is_slim and row_length(entity) > 2)
+        across, along = sorted(cube_counts(entity)[:2])
+        return bool(is_slim and across == 1 and along > 2)
 
     def _looks_like(self, wanted: Description, entity: Entity) -> bool:
         appearance = replace(wanted, anchors=(), excluded=())
@@ -298,6 +352,16 @@ class Leftovers:
             ),
             None,
         )
+
+
+def _has_room_to_spare(cover: Entity, member: Entity) -> bool:
+    """Whether the member fits under the cover without the help of any measuring tolerance."""
+    has_corners_out = (
+        is_rounded(cover)
+        and not is_rounded(member)
+        and np.hypot(*member.size_m[:2]) + 2 * _WALL_M > cover.size_m[:2].max()
+    )
+    return cover.height_m - member.height_m >= _MIN_LID_M and not has_corners_out
 
 
 def could_be_hidden(wanted: Description) -> bool:

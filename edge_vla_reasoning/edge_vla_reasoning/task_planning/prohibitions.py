@@ -121,6 +121,16 @@ class Prohibitions:
                 return True
         return False
 
+    def missing_places(self) -> list[Description]:
+        """The phrases for what nothing may be put on or in, that match nothing in view."""
+        return [
+            ban.landmarks[0].wanted
+            for ban in self.bans
+            if ban.prohibition.place
+            and ban.prohibition.place.relation in SUPPORT_RELATIONS
+            and not any(map(ban.landmarks[0].includes, self.scene.entities))
+        ]
+
     def _named(self) -> list[tuple[GroundedProhibition, Mention]]:
         return [
             (ban, ban.things)
@@ -181,6 +191,10 @@ class ProhibitionGrounder:
                 raise not_understood(f'I do not know what "{wanted.text}" is.')
             return found
         found = self._grounder.select(wanted, self._scene.entities)
+        if not any(
+            each.is_solid or each.is_hollow for each in found
+        ):  # A label stands for its bin.
+            found += self._grounder.select(wanted, self._scene.entities, as_container=True)
         # Rankings and landmarks single one match out. Otherwise poorer matches are protected too.
         if not (wanted.rankings or wanted.anchors or wanted.excluded):
             found = [*found, *self._grounder.select_all(wanted, self._scene.entities)]

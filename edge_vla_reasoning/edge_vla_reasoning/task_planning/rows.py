@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, combinations
+from itertools import chain, combinations, product
 from math import radians, remainder
 
 import numpy as np
 import shapely
 from shapely.geometry import LineString, MultiPoint
+from shapely.geometry.base import BaseGeometry
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
@@ -20,7 +21,7 @@ from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_common.types.task import Arrangement
 from edge_vla_reasoning.grounding.recogniser import Recogniser
-from edge_vla_reasoning.grounding.viewpoints import direction_of
+from edge_vla_reasoning.grounding.viewpoints import direction_of, parts_of, visible_table
 from edge_vla_reasoning.refusals import unsupported
 from edge_vla_reasoning.task_planning import arrangements, regions
 from edge_vla_reasoning.task_planning.arrangements import Move
@@ -54,8 +55,17 @@ def lining_up(
     if sum(map(len, tiers)) < 2:
         raise unsupported("A row takes two things or more, and I see only one.")
     sides: tuple[Side, ...] = ("right", "front")
-    for side in sides:
-        row = _Row(tiers, direction_of(side, "picture", scene), base, scene)
+    axes = [direction_of(side, "picture", scene) for side in sides]
+    zones: list[BaseGeometry | None] = [None]
+    if region := goal.region:
+        if base:
+            raise unsupported("A row lies on one thing, or in a part of the table. Name only one.")
+        zones = list(parts_of(visible_table(scene), region, scene))
+        if len(region.sides) == 1:  # The row runs along that side.
+            outwards = direction_of(region.sides[0], region.viewpoint, scene)
+            axes = [min(axes, key=lambda each: abs(each @ outwards))]
+    for axis, zone in product(axes, zones):
+        row = _Row(tiers, axis, base, scene, zone)
         for slots_m in row.layouts():
             if (order := row.order_of_moves(slots_m)) is not None:
                 return [row.move(i, slots_m[i]) for i in order], row.move(0, slots_m[0])
@@ -95,6 +105,7 @@ class _Row:
     axis: FloatArray
     base: Entity | None
     scene: Scene
+    zone: BaseGeometry | None  # The part of the table that the row must lie in.
 
     def __post_init__(self) -> None:
         def position_m(entity: Entity) -> float:
@@ -123,16 +134,20 @@ class _Row:
             in_view_m = self._centers_m[[each.visible_fraction > 0 for each in things]]
             around_things = MultiPoint(in_view_m).convex_hull.buffer(_IN_PLACE_M)
             self._bounds = regions.working_part(self.scene) | around_things
+            if self.zone:
+                self._bounds &= self.zone
 
     def layouts(self) -> Iterator[FloatArray]:
         """The layouts that are within bounds and clear of other things, fewest moves first."""
+        if self._bounds.is_empty:
+            return
         layouts_m, costs = (np.concatenate(each) for each in zip(*self._candidates(), strict=True))
         travel_m = np.linalg.norm(layouts_m - self._centers_m, axis=2)
         move_counts = (~self._stays(layouts_m)).sum(axis=1)
         costs = costs + move_counts + _COST_PER_M * travel_m.mean(axis=1)
         is_inside = shapely.contains_xy(self._bounds, layouts_m[..., 0], layouts_m[..., 1])
         for index in np.argsort(costs, kind="stable"):
-            if not move_counts[index] or (
+            if not (move_counts[index] or self.zone) or (
                 is_inside[index].all() and self._is_clear(layouts_m[index])
             ):
                 yield layouts_m[index]

@@ -8,6 +8,7 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Prohibition, Reading
 from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.phrasing import full_text, joined
 from edge_vla_reasoning.grounding.progress import Slot, is_interchangeable
 from edge_vla_reasoning.grounding.references import ReferenceResolver
 from edge_vla_reasoning.refusals import cannot_lift_card, not_understood
@@ -53,7 +54,9 @@ class Selection:
                 wanted, slot, reading.relation, targets if is_each or len(targets) == 1 else ()
             )
         if is_each:
-            raise not_understood(f'How many of "{wanted.text}" should go to each? Say the number.')
+            raise not_understood(
+                f'How many of "{wanted.text}" should go to each? Say it again, with the number.'
+            )
         target = targets[0] if len(targets) == 1 and reading.relation != "place_of" else None
         found = [each for each in found if each is not target] or found
         found = self._allowed(wanted, found, slot, reading.relation, target)
@@ -92,8 +95,31 @@ class Selection:
 
     def forbidden_places(self, things: Sequence[Entity]) -> list[Entity]:
         """The entities on or in which none of the things may be put."""
+        self._confirm_if_a_place_is_missing([e for e in self._scene.entities if e.is_hollow])
         against = self._prohibitions.against_placing
         return [e for e in self._scene.entities if all(against(each, "to", e) for each in things)]
+
+    def _confirm_if_a_place_is_missing(
+        self, chosen: Sequence[Entity], excluded: Sequence[Description] = ()
+    ) -> None:
+        """Ask before using places that the robot chose, if one that is ruled out is not found.
+
+        The words may have been misread, or the place not recognised, so it could be one of these.
+        """
+        scene, recogniser = self._scene, self._resolver.recogniser
+        missing = self._prohibitions.missing_places() + [
+            each
+            for each in excluded
+            if (each.has_noun or not each.rankings)
+            and not self._resolver.grounder.select(each, scene.entities, as_container=True)
+        ]
+        if missing and chosen:
+            names = joined([f"the {recogniser.label(each)}" for each in chosen])
+            recogniser.consent.require(
+                [("target", each.id) for each in chosen],
+                f'You ruled out "{full_text(missing[0])}", but I find no such place. '
+                f"May I use {names}?",
+            )
 
     def _is_chosen(self, wanted: Description) -> bool:
         return is_interchangeable(wanted) or (self._command.tops_up and bool(wanted.count))
@@ -155,7 +181,12 @@ class Selection:
             return resolver.pin(slot, [e.id for e in found]) if wanted.each else found
         if len(things) == 1:
             found = [each for each in found if each is not things[0]] or found
+        if wanted.is_rest:  # "The other bin" is not the one that the things are in.
+            holders = {e for each in things for e in supports_of(each, self._scene)}
+            found = [each for each in found if each not in holders] or found
         found = self._best_targets(wanted, found, reading.relation, things)
+        if wanted.any_will_do or wanted.each:
+            self._confirm_if_a_place_is_missing(found, wanted.excluded)
         if wanted.each:
             found = resolver.bind(replace(wanted, several=True), found, slot)
             return resolver.pin(slot, [each.id for each in found])

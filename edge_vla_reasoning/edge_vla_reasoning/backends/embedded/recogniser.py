@@ -27,6 +27,7 @@ from edge_vla_reasoning.grounding.forms import (
     is_rounded,
     nearly_fits_form,
     solid_of,
+    specific_noun,
     without_hidden_support,
 )
 from edge_vla_reasoning.grounding.labels import is_code, spells, terms_of
@@ -127,13 +128,13 @@ class EmbeddedRecogniser(Recogniser):
         colour, solid = self.main_colour(entity), solid_of(entity)
         by_colour = plain and self._is_one_colour(entity)
         if by_colour and solid and not entity.is_hollow:
-            return f"{colour} {solid}"
+            return f"{colour} {specific_noun(entity) or solid}"
         name, category = self._reader.listed_name(entity), self._reader.category(entity)
         if entity.is_flat:
             label = self._card_label(entity, name, category)
             return f"{colour} {label}" if by_colour and category in ("solid", "shape") else label
-        if solid == "cube" and is_plain(entity):
-            name = solid
+        if (noun := specific_noun(entity)) and is_plain(entity):
+            return f"{colour} {noun}"
         text = self._reader.printed(entity)[:_MAX_LABEL_CHARACTERS]
         if entity.is_hollow and not is_rounded(entity):
             name = f'"{text}" bin' if text else "bin"
