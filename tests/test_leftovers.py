@@ -137,6 +137,31 @@ def test_a_slim_bar_and_a_cylinder_that_no_cube_fits_under_cause_no_question():
     assert re.fullmatch(r"I took the blue box at the [a-z ]+ for one piece\.", cell.remark)
 
 
+@pytest.mark.parametrize(
+    "cover",
+    [
+        Solid(UNDER_CAMERA, (0.055, 0.07, 0.041), GREEN),
+        Solid(UNDER_CAMERA, (0.049, 0.049, 0.06), GREEN, shape="cylinder"),
+    ],
+)
+def test_what_could_hide_a_cube_only_within_tolerance_causes_no_question(cover):
+    cell = Cell(LONE, cover)
+    assert (cell.say(ALL_CUBES), cell.moved) == (None, ["in"])
+
+
+@pytest.mark.parametrize(("words", "asks"), [("the red cubes", False), ("all the red cubes", True)])
+def test_a_row_needs_unseen_members_only_if_all_are_asked_for(words, asks):
+    in_line = [Solid((0.4, y), CUBE) for y in (-0.25, -0.18)]
+    cell = Cell(*in_line, *covered(UNDER_CAMERA))
+    (step,) = cell.plan(f"line up {words}")
+    if asks:
+        with pytest.raises(EdgeVlaError, match="Should I look under the green"):
+            cell.plan("proceed", step.resume_id)
+    else:
+        assert cell.plan("proceed", step.resume_id) == ()
+        assert "I did not look under the green" in cell.remark
+
+
 def test_with_no_cube_to_compare_with_a_row_is_a_question():
     cell = Cell(*row(2))
     question = cell.say(ALL_CUBES)

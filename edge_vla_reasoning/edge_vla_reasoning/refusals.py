@@ -49,7 +49,7 @@ def prohibited(reason: str) -> EdgeVlaError:
     """A refusal to act on a prohibition. ``reason`` is a clause with no full stop."""
     return EdgeVlaError(
         ErrorCode.PROHIBITED,
-        f"{reason}, so I do nothing. To have something moved, say only what to move and where.",
+        f"{reason}, so I do nothing. To have something moved, say what to move and where.",
     )
 
 

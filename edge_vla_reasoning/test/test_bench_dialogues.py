@@ -27,12 +27,28 @@ DIALOGUES = [
     ("put the three cylinders in the grey bin", "//cylinder cylinder washer", "done"),
     ("put the white cylinder in the grey bin", "//washer", "done"),
     ("put the boxes in the grey bin", "//box", "done I did not count"),
-    ("put the red cubes in the blue bin and the big one in the grey bin", "cube cube cube//big", "done"),
-    ("put the big cube in the blue bin | put the loose cubes in the grey bin", "big//cube cube cube", "done"),
-    ("put the big cube in the blue bin | put the ball in the blue bin | put the remaining cubes in the grey bin",
-     "ball big//cube cube cube", "done I left a red cube"),
-    ("put the cylinders in the blue bin | move a cylinder from the blue bin to the grey bin"
-     " | put the remaining cylinders in the yellow bin", "/cylinder/cylinder", "done"),
+    (
+        "put the red cubes in the blue bin and the big one in the grey bin",
+        "cube cube cube//big",
+        "done",
+    ),
+    (
+        "put the big cube in the blue bin | put the loose cubes in the grey bin",
+        "big//cube cube cube",
+        "done",
+    ),
+    (
+        "put the big cube in the blue bin | put the ball in the blue bin"
+        " | put the remaining cubes in the grey bin",
+        "ball big//cube cube cube",
+        "done I left a red cube",
+    ),
+    (
+        "put the cylinders in the blue bin | move a cylinder from the blue bin to the grey bin"
+        " | put the remaining cylinders in the yellow bin",
+        "/cylinder/cylinder",
+        "done",
+    ),
     # Prohibitions and exceptions.
     ("put all the red cubes in the blue bin except the big one", "cube cube cube//", "done"),
     ("put the red cubes in the blue bin except the leftmost cube", "big cube cube//", "done"),
@@ -43,18 +59,32 @@ DIALOGUES = [
     ("don't touch the big cube", "//", "PROHIBITED.* not remember .* site rule"),
     # Remarks.
     ("The big cube is sticky. Put the red cubes in the blue bin.", "//", "NEEDS_CONF.*sticky"),
-    ("The big cube is sticky. Put the red cubes in the blue bin. | yes", "big cube cube cube//", "done"),
+    (
+        "The big cube is sticky. Put the red cubes in the blue bin. | yes",
+        "big cube cube cube//",
+        "done",
+    ),
     ("The ball is scratched. Put the red cubes in the blue bin.", "big cube cube cube//", "done"),
     # Places.
-    ("put the ball in the bin on my left", "ball//", "done"),
     ("put the ball in the last bin", "//ball", "done"),
     ("put the red cube in the blue bin", "//", "AMBIGUOUS.* the big red cube on the right"),
     # Follow-ups.
-    ("put a small cube in the blue bin | and a cylinder too | do the same for the yellow bin",
-     "cube cylinder/cube cylinder/", "done"),
-    ("put a small cube in the blue bin | another one | do the same for the yellow bin", "cube cube//", "NOT_FOUND"),
-    ("put two small cubes in the blue bin | ?how many parts are left on the table? | take one of them back out",
-     "cube//", "done"),
+    (
+        "put a small cube in the blue bin | and a cylinder too | do the same for the yellow bin",
+        "cube cylinder/cube cylinder/",
+        "done",
+    ),
+    (
+        "put a small cube in the blue bin | another one | do the same for the yellow bin",
+        "cube cube//",
+        "NOT_FOUND",
+    ),
+    (
+        "put two small cubes in the blue bin | ?how many parts are left on the table?"
+        " | take one of them back out",
+        "cube//",
+        "done",
+    ),
     ("put a small cube in the blue bin | juggle | another one", "cube//", "NEEDS_CONF"),
     ("put a small cube in the blue bin | juggle | another one | yes", "cube cube//", "done"),
     # Replies that complete an instruction.
@@ -68,7 +98,7 @@ DIALOGUES = [
     ("put some cubes in the blue bin | purple", "//", "NOT_UNDERSTOOD.* whole instruction"),
     # Questions.
     ("?how many cylinders are there?", "//", "I count 2 green cylinders"),
-]  # fmt: skip
+]
 
 
 def contents(bench):
@@ -100,6 +130,12 @@ def test_the_other_bin(ball, words):
     bench = SpokenBench(ball, "blue bin", "grey bin")
     bench.talk(words)
     assert bench.moves == ["purple ball in grey bin"]
+
+
+def test_the_middle_bin_is_not_on_the_left():
+    bench = SpokenBench("blue bin", "purple ball", "yellow bin", "red cube", "grey bin")
+    bench.talk("put the ball in the bin on my left")
+    assert bench.moves == ["purple ball in blue bin"]
 
 
 def test_a_row_along_an_edge():

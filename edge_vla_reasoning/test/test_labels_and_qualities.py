@@ -1,5 +1,6 @@
 """Codes, label cards and qualities, with the real SigLIP2 and OCR."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,14 @@ pytest.importorskip("torch")
 pytest.importorskip("rapidocr")
 
 from embedded_tables import card, solid, table
+from model_free_reasoner import ModelFreeReasoner
 from PIL import ImageDraw
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.description import Description
+from edge_vla_common.types.queries import QueryKind
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.recogniser import EmbeddedRecogniser
@@ -90,3 +94,37 @@ def test_a_thing_is_found_by_its_words_and_by_no_others(scene, recogniser, wante
 def test_labels_quote_the_print(scene, recogniser):
     labels = [recogniser.label(scene.entity(each)) for each in (M6, PRINTED_BIN, BLANK_BIN)]
     assert labels == ['white "M6" box', 'white "KIT A" bin', "blue bin"]
+
+
+@pytest.mark.parametrize(
+    ("dialogue", "moved", "target"),
+    [
+        ("put M6 in A", M6, PRINTED_BIN),
+        ("put M6 in kit A | no, B", M6, BLANK_BIN),
+        ("put M6 in the bin | A", M6, PRINTED_BIN),
+        ("put M6 in kit C | kit A", M6, PRINTED_BIN),
+        ("pon la arandela en el kit A", WASHER, PRINTED_BIN),
+    ],
+)
+def test_spoken_codes(scene, recogniser, dialogue, moved, target):
+    reasoner = ModelFreeReasoner(load_interpreter(), replace(recogniser))
+    *earlier, last = dialogue.split(" | ")
+    for words in earlier:
+        with suppress(EdgeVlaError):
+            reasoner.ground(words, scene, CancelToken())
+    (step,) = reasoner.ground(last, scene, CancelToken()).steps
+    assert (step.object_id, step.target_id) == (moved, target)
+
+
+def test_no_answer_and_no_match_is_invented(scene, recogniser):
+    reasoner = ModelFreeReasoner(load_interpreter(), replace(recogniser))
+
+    def ask(words):
+        return reasoner.query(QueryKind.ANSWER, words, scene, CancelToken()).text
+
+    assert ask("is kit A empty?") == ask("is kit a empty?") == "Yes."
+    for word in ("correct", "ready", "sorted"):
+        with pytest.raises(EdgeVlaError, match="cannot answer"):
+            ask(f"is kit A {word}?")
+    with pytest.raises(EdgeVlaError):
+        reasoner.ground("put the only one in kit A", scene, CancelToken())

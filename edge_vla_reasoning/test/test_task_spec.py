@@ -72,7 +72,7 @@ def test_each_way_of_declining_has_its_error_code(words, code, forbids):
     task = load_interpreter().interpret(words)
     with pytest.raises(EdgeVlaError) as caught:
         task.raise_unless_understood()
-    assert (caught.value.code, caught.value.message, task.forbids) == (code, task.message, forbids)
+    assert (caught.value.code, caught.value.message, task.forbids) == (code, task.refusal, forbids)
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ def has_own_noun(wanted: Description, entity: Entity) -> bool:
 def typical_of_form(wanted: Description, found: Sequence[Entity]) -> list[Entity]:
     """The matches without those that have a noun of their own, unless the words need them."""
     typical = [each for each in found if not has_own_noun(wanted, each)]
-    needed = 1 if wanted.any_will_do else wanted.count or 1
+    needed = 1 if wanted.any_will_do or wanted.excluded else wanted.count or 1
     return typical if len(typical) >= needed and len(wanted.colours) < 2 else list(found)
 
 

@@ -176,7 +176,11 @@ class ReferenceResolver:
         """Bind the slot to one candidate or to all of them, as the phrase asks."""
         if not (wanted.several or wanted.pronoun or slot in self._bindings):
             return [self.bind_one(wanted, found, slot)]
-        if wanted.count and len(found) != wanted.count and slot not in self._bindings:
+        is_miscounted = wanted.count not in (0, len(found)) and slot not in self._bindings
+        if is_miscounted and wanted.excluded:  # "Both boxes except the M8" counts the M8.
+            whole = self.grounder.select(replace(wanted, excluded=()), self.scene.entities)
+            is_miscounted = len(whole) != wanted.count
+        if is_miscounted:
             name = f'"{full_text(wanted)}"'
             if len(found) > wanted.count:
                 raise self.ask(f"{len(found)} things match {name}", slot, found, count=wanted.count)

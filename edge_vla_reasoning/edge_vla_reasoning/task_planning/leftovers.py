@@ -21,6 +21,7 @@ from edge_vla_common.scene_analysis.stacking import (
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
+from edge_vla_reasoning.grounding.appearance import look_alike
 from edge_vla_reasoning.grounding.forms import fits_form, is_rounded, solid_of
 from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.near_matches import (
@@ -193,6 +194,16 @@ class Leftovers:
             and not all(has_own_noun(wanted, each) for each in self._member_samples)
         )
 
+    def _has_clear_twin(self, wanted: Description, entity: Entity) -> bool:
+        """Whether its shape is in doubt only through noise, since its twin clearly has another."""
+        is_whole_shape = wanted.only_form and solid_of(entity) not in ("", wanted.form)
+        return is_whole_shape and any(
+            solid_of(each) == solid_of(entity)
+            and look_alike(each, entity)
+            and not nearly_fits(wanted, each, self._scene, self._recogniser)
+            for each in self._unaccounted
+        )
+
     def _tally(self, entities: Sequence[Entity]) -> str:
         return tally([self._recogniser.label(each, plain=True) for each in entities])
 
@@ -277,7 +288,9 @@ class Leftovers:
                 yield Doubt(entity, wanted, f"gives no depth, so it may be {a_match}")
             yield from self._flush_cube_doubts(wanted, entity, may_lift)
             is_near_match = nearly_fits(wanted, entity, self._scene, self._recogniser)
-            if is_near_match and not self._is_other_kind(wanted, entity):
+            if is_near_match and not (
+                self._is_other_kind(wanted, entity) or self._has_clear_twin(wanted, entity)
+            ):
                 yield Doubt(entity, wanted, f"may be {a_match}")
         must_be_sure = may_lift and self._demands_every_member(wanted)
         if must_be_sure and any(
