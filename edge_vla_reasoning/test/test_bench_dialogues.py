@@ -7,8 +7,6 @@ import pytest
 from kitting_bench import Bench, SpokenBench, every, not_at, put, some, the
 
 from edge_vla_common.types.description import Ranking, Region
-from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Arrangement, Command
 from edge_vla_reasoning.grounding.locating import gap_to_region_m
 
 BINS = ("blue bin", "yellow bin", "grey bin")
@@ -47,6 +45,11 @@ DIALOGUES = [
         "put the cylinders in the blue bin | move a cylinder from the blue bin to the grey bin"
         " | put the remaining cylinders in the yellow bin",
         "/cylinder/cylinder",
+        "done",
+    ),
+    (
+        "put the big cube in the blue bin | put all the cubes on the table in the grey bin",
+        "big//cube cube cube",
         "done",
     ),
     # Prohibitions and exceptions.
@@ -139,8 +142,8 @@ def test_the_middle_bin_is_not_on_the_left():
 
 
 def test_a_row_along_an_edge():
-    bench, edge = Bench(*THINGS[:3]), Region("edge", ("front",))
-    bench.say(Command(Task.PLACE, arrangement=Arrangement("row", (every("cube"),), region=edge)))
+    bench, edge = SpokenBench(*THINGS[:3]), Region("edge", ("front",))
+    bench.say("line up the cubes along the front edge")
     assert [gap_to_region_m(each, edge, bench.scene) for each in bench.scene.entities] == [0] * 3
 
 

@@ -17,7 +17,6 @@ from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, Query
 from edge_vla_reasoning.grounding.appearance import main_colours
 from edge_vla_reasoning.grounding.forms import has_cup_shape
 from edge_vla_reasoning.grounding.grounder import Grounder, UnknownPronounError
-from edge_vla_reasoning.grounding.labels import spells, terms_of
 from edge_vla_reasoning.grounding.locating import in_state
 from edge_vla_reasoning.grounding.look_alikes import question_about
 from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image, sentence, tally
@@ -226,7 +225,6 @@ class QueryAnswerer:
         for reading in readings:
             with suppress(_UnanswerableError):
                 subjects = self._subjects(reading.subject, reading.predicate)
-                self._require_visible(reading, subjects)
                 fitting = self._satisfying(reading.predicate, self._scene.entities)
                 evaluated.append((reading, subjects, fitting))
                 if len(subjects) == 1:
@@ -242,17 +240,6 @@ class QueryAnswerer:
         if len(true_of) in (0, len(subjects)):
             return f"{'Yes' if true_of else 'No'}.", subjects
         return f"Only {len(true_of)} of {len(subjects)}: {joined(self._names(true_of))}.", true_of
-
-    def _require_visible(self, reading: QueryReading, subjects: Sequence[Entity]) -> None:
-        """Decline what no picture shows, and a parse that takes the A of "kit A" for an article."""
-        wanted, words = reading.predicate.description, reading.predicate.words
-        if wanted and not wanted.is_written and is_invisible(wanted.name):
-            raise _UnanswerableError
-        if words.lower().startswith("a "):
-            code = "".join([*terms_of(reading.subject.words)[-1:], "a"])
-            is_capital = words[0] == "A" and not words.isupper()
-            if is_capital or any(spells(code, self._recogniser.printed(e)) for e in subjects):
-                raise _UnanswerableError
 
     def _choice(self, predicate: Predicate, options: Sequence[Entity]) -> _Reply:
         chosen = self._satisfying(predicate, options)
@@ -303,6 +290,9 @@ class QueryAnswerer:
 
     def _satisfying(self, predicate: Predicate, among: Sequence[Entity]) -> list[Entity]:
         """The entities of which the predicate is true. A superlative ranks among them."""
+        wanted = predicate.description
+        if wanted and not wanted.is_written and is_invisible(wanted.name):
+            raise _UnanswerableError
         if predicate.image_half:
             return [entity for entity in among if self._is_in_half(entity, predicate.image_half)]
         if predicate.is_empty:

@@ -161,8 +161,13 @@ def _stack_or_row(
         return Arrangement("stack", tuple(upper), (base,), order="given")
     if is_one and (parts[0].has_place or not parts[0].head.thing.pronoun):
         return None
+    region = None
     if kind == "row" and said and said[-1].kind == "zone" and said[-1].is_place:
-        raise unsupported(f'I cannot build a row "{said[-1].words}". Say only what to line up.')
+        reading = placements(Chain(parts[-1].head, said[-1:]), "put")[0].reading
+        region = None if said[-1].is_bare_side or reading.target else reading.region
+        if not region or region.part == "other_side" or parts[-1].modifiers[-1:] != (said[-1],):
+            raise unsupported(f'I cannot build a row "{said[-1].words}". Say only what to line up.')
+        parts = [*parts[:-1], Chain(parts[-1].head, parts[-1].modifiers[:-1])]
     things, place = _things_and_place(parts, kind)
     if place and place.matching:
         return None
@@ -184,6 +189,7 @@ def _stack_or_row(
         (place,) if place else (),
         _criterion(manners),
         order or ("given" if is_given else ""),
+        region=region,
     )
     return _in_layers(goal, layers) if layers else goal
 
