@@ -21,6 +21,19 @@ def not_understood(problem: str) -> EdgeVlaError:
     )
 
 
+class DoubtError(EdgeVlaError):
+    """Declines words that were read, so that no guess at a typo may read them another way."""
+
+
+def doubt(question: str) -> DoubtError:
+    return DoubtError(ErrorCode.NOT_UNDERSTOOD, question)
+
+
+def retracted(words: str) -> DoubtError:
+    reason = prohibited(f'"{words}" may take the instruction back')
+    return DoubtError(reason.code, reason.message)
+
+
 def unreadable(words: str) -> EdgeVlaError:
     """A request to reword the instruction, because these words of it could not be parsed."""
     return not_understood(f'I do not understand "{words}" here.')

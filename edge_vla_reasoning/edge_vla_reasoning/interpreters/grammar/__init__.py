@@ -10,8 +10,8 @@ of words can be a name. `parser` runs these stages:
    - `nouns`, `words` and `arithmetic` read noun phrases.
 3. `descriptions`, `attachment`, `zones` and `ellipsis` give the meaning of a phrase. `placements`,
    `destinations`, `orders` and `arrangements` give that of a clause.
-4. `discourse` combines the clauses, with `corrections`, `intents`, `references`, `sequences` and
-   `follow_ups`.
+4. `discourse` combines the clauses, with `corrections`, `intents`, `afterthoughts`, `references`,
+   `remarks`, `sequences` and `follow_ups`.
 5. `safeguards` checks the commands against the prohibitions, and explains a refusal.
 
 A word that forbids, doubts or postpones is only ever taken by a rule that honours it. If no rule

@@ -6,6 +6,7 @@ from typing import Any
 
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.task import Prohibition
+from edge_vla_reasoning.interpreters.grammar.afterthoughts import bare_count
 from edge_vla_reasoning.interpreters.grammar.attachment import anchor_at, attach
 from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
@@ -13,20 +14,22 @@ from edge_vla_reasoning.interpreters.grammar.destinations import as_anchor, rela
 from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING, action_of, parts
 from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Clause, Modifier, Noun
-from edge_vla_reasoning.interpreters.grammar.tags import Tag
-from edge_vla_reasoning.refusals import prohibited
+from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag
+from edge_vla_reasoning.refusals import prohibited, retracted
 
 _STRICTEST_FIRST = ("touch", "move", "put")
-_ACTIONS = dict.fromkeys(MOVING, "put") | dict.fromkeys(
-    (*PICKING, "move", "remove", "arrange"), "move"
-)
+_ACTIONS = dict.fromkeys(MOVING, "put") | dict.fromkeys((*PICKING, "move", "remove"), "move")
+_ACTIONS |= {"arrange": "touch"}  # "Don't use the grey bin".
 _KEPT = Mode(stops=(Tag.UNMOVED, Tag.STAYS, Tag.VERB))
 _ANYTHING = Description(text="anything")
 
 
 def ban(c: Cursor) -> Clause | None:
-    """The action of a ban is "touch", "move" or "put". A "move" may also have a destination."""
-    for rule in (_negated_verb, _verb_last, _kept, _shunned, _negated_subject):
+    """The action of a ban is "touch", "move", "keep" or "put". A "move" may have a destination."""
+    halt = c.longest()
+    if c.at and halt.has(Tag.HALT) and halt.length > 1 and c.peek(*PUNCTUATION, ahead=halt.length):
+        raise retracted(halt.text)
+    for rule in (_negated_verb, _verb_last, _kept, _shunned, _nothing, _negated_subject):
         if found := c.attempt(rule):
             return found
     return None
@@ -103,18 +106,17 @@ def _verb_last(c: Cursor) -> Clause | None:
 def _kept(c: Cursor) -> Clause | None:
     """The forms of "leave X alone", "keep X away from Y" and "keep X clear"."""
     is_aside = c.word(-1).has(Tag.BUT) or c.longest().key.endswith("ing")
-    if not c.take(Tag.KEEP) or not (listed := parts(c, _KEPT)):
+    if not (verb := c.take(Tag.KEEP)) or not (listed := parts(c, _KEPT)):
         return None
     *others, last = listed
+    thing = last.head.thing
+    if verb.tags[Tag.KEEP] == "skip" and not (thing.form or thing.colours or thing.rankings):
+        return None  # "Skip that step" takes the order back.
     if c.take_value(Tag.UNMOVED, "clear"):
-        places = (Modifier("relation", value="to", nouns=(each.head,)) for each in listed)
-        chains = (
-            Chain(Noun(_ANYTHING), (p, *each.modifiers))
-            for p, each in zip(places, listed, strict=True)
-        )
-        return _ban("put", list(chains))
+        return _ban("put", list(map(_anything_at, listed)))
     if unmoved := c.take(Tag.UNMOVED):
-        return _ban(unmoved.tags[Tag.UNMOVED], [each.bound() for each in listed])
+        action = "keep" if bare_count(thing) else unmoved.tags[Tag.UNMOVED]
+        return _ban(action, [each.bound() for each in listed])
     for index, each in enumerate(last.modifiers):
         if each.kind == "relation" and (each.is_exit or relation_of(each) == "away"):
             place = replace(each, value="to" if each.is_exit else "near", is_motion=True)
@@ -122,7 +124,22 @@ def _kept(c: Cursor) -> Clause | None:
             return _ban("put", [*others, Chain(last.head, said)])
     if (last.has_place and not is_aside) or last.head.thing.pronoun:
         return None  # "Leave the ball in the bin" may ask for a move.
-    return _ban("move", [each.bound() for each in listed])
+    return _ban("keep", [each.bound() for each in listed])
+
+
+def _anything_at(place: Chain) -> Chain:
+    there = Modifier("relation", value="to", nouns=(place.head,))
+    return Chain(Noun(_ANYTHING), (there, *place.modifiers))
+
+
+def _nothing(c: Cursor) -> Clause | None:
+    """The forms of "nothing goes in X" and "put nothing in X"."""
+    has_verb = c.take_value(Tag.VERB, "put") is not None
+    if not (c.take_value(Tag.NEVER, "nothing") and (has_verb or c.take(Tag.GOES))):
+        return None
+    c.skip(Tag.HELPER)
+    anything = Chain(Noun(_ANYTHING), modifiers(c, Mode(moves=True), Noun(_ANYTHING)))
+    return _ban("put", [anything]) if anything.has_place else None
 
 
 def _shunned(c: Cursor) -> Clause | None:
@@ -134,9 +151,14 @@ def _negated_subject(c: Cursor) -> Clause | None:
     """The forms of "X stays" and "X must not be moved"."""
     if not (subject := chain(c, _KEPT)):
         return None
-    if c.take(Tag.STAYS):
+    if stays := c.take(Tag.STAYS):
+        if c.take_value(Tag.UNMOVED, "clear"):
+            return _ban("put", [_anything_at(subject)])
         c.take(Tag.UNMOVED)
-        return _ban("move", [subject.plus(*modifiers(c, Mode(), subject.head)).bound()])
+        return _ban(
+            stays.tags[Tag.STAYS] or "move",
+            [subject.plus(*modifiers(c, Mode(), subject.head)).bound()],
+        )
     if not c.take(Tag.MUST_NOT):
         return None
     c.skip(Tag.HELPER)
@@ -154,10 +176,12 @@ def prohibitions(clause: Clause) -> Iterator[Prohibition]:
     Where the words have several readings, as "don't move the cube next to the cup" has, every one
     of them is forbidden.
     """
-    action: Any = clause.action
+    action: Any = "move" if clause.action == "keep" else clause.action
     last = clause.parts[-1].modifiers
     shared = next((last[i:] for i, each in enumerate(last) if each.is_place), ())
     for part in clause.parts:
+        if bare_count(part.head.thing) and not part.head.thing.text.isdigit():
+            raise prohibited(f'I cannot tell which things "{clause.words}" is about')
         said = part.without("particle").modifiers
         said += shared if action == "put" and not part.has_place else ()
         motions = [i for i, each in enumerate(said) if each.is_motion]

@@ -56,7 +56,7 @@ def starts_clause(c: Cursor) -> bool:
         return False
     is_adjective = token.has(Tag.STATE, Tag.SIDE, Tag.ORDINAL) and starts_name(c, token.length)
     return (
-        token.has(*starters, Tag.SAME, Tag.REMARK, Tag.ROLE, Tag.WISH, Tag.REASON)
+        token.has(*starters, Tag.TOUCH, Tag.SAME, Tag.REMARK, Tag.ROLE, Tag.WISH, Tag.REASON)
         and not is_adjective
     )
 

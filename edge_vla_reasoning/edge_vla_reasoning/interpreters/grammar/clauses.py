@@ -8,7 +8,7 @@ from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.free_clauses import is_locating, starts_order
 from edge_vla_reasoning.interpreters.grammar.imperatives import imperative, parts, verb_last
 from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
-from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase
+from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase, noun
 from edge_vla_reasoning.interpreters.grammar.statements import inverted, statement, topic
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause
 from edge_vla_reasoning.interpreters.grammar.tags import ESSENTIAL, PUNCTUATION, Tag
@@ -167,13 +167,16 @@ def _remark(c: Cursor) -> Clause | None:
         is_polite = c.skip(Tag.POLITE) and c.word(-1).tags.get(Tag.POLITE) == "pleased"
         return Clause("remark") if is_polite and c.peek(*PUNCTUATION) else None
     start = c.at
+    with c.looking_ahead():
+        has_subject = c.word(-1).has(Tag.REASON) and not c.peek(Tag.STRAY, Tag.FEW)
+        subject = noun(c) if has_subject else None
     while not (ends_phrase(c) or c.peek(*ESSENTIAL, Tag.CORRECTION, Tag.NO)):
         if (starts_order(c, 0) and not c.word(-1).has(Tag.STRAY, Tag.REASON)) or (
             c.peek(Tag.GOES) and c.peek(Tag.LINK, ahead=1)
         ):
             break
         c.advance(c.longest())
-    return Clause("remark") if c.at > start else None
+    return Clause("remark", parts=(Chain(subject),) if subject else ()) if c.at > start else None
 
 
 def _order(c: Cursor, is_request: bool) -> Clause | None:

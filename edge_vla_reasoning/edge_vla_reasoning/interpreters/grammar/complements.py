@@ -117,7 +117,7 @@ def trait(
         is_moved = state.mode.moves and c.peek(Tag.LINK) and (thing.colours or thing.rankings)
         is_side = thing.rankings and thing.article.lower() in ("my", "your")
         fits = lacks_noun(thing) and thing.article and not (thing.count or thing.is_rest or is_side)
-        is_subject = c.peek(Tag.COPULA) is not None
+        is_subject = c.peek(Tag.COPULA, Tag.STAYS, Tag.MUST_NOT) is not None
         return (
             Modifier("trait", value="apposition", nouns=(found,))
             if fits and not (is_other or is_moved or is_subject)

@@ -7,7 +7,7 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.description import Description
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun, with_noun_of
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Noun
-from edge_vla_reasoning.refusals import not_understood, prohibited
+from edge_vla_reasoning.refusals import not_understood, retracted
 
 
 def apply_corrections(clauses: Sequence[Clause]) -> list[Clause]:
@@ -18,11 +18,17 @@ def apply_corrections(clauses: Sequence[Clause]) -> list[Clause]:
             corrected.append(clause)
             continue
         old = corrected.pop()
-        is_left = clause.action == "leave" and not clause.parts[-1].has_place
+        is_left = clause.action == "leave" and all(
+            each.place_words == "there" for each in clause.modifiers if each.is_place
+        )
         if is_left or "ban" in (old.kind, clause.kind):
-            raise prohibited("That takes a part of the instruction back")
+            raise retracted(clause.words)
         orders = [each for each in corrected if each.kind == "order"]
-        if clause.kind not in ("order", "fragment") or not (old.parts and clause.parts):
+        if (
+            clause.kind not in ("order", "fragment")
+            or old.kind == "remark"
+            or not (old.parts and clause.parts)
+        ):
             raise _unclear(clause)
         if clause.kind == "order" and not clause.parts[0].head.thing.pronoun:
             if orders or old.parts[1:] or clause.timing:

@@ -22,7 +22,7 @@ OPENER:
 TRAILER: {"": "jetzt, nun, wieder", first: zuerst}
 REASON: weil, denn, damit ich
 ANSWER: nimm
-HEDGE: direkt, genau, gleich, etwa, ungefähr, dann, danach, anschließend, wieder, bloß
+HEDGE: nur, direkt, genau, gleich, etwa, ungefähr, dann, danach, anschließend, wieder, bloß
 
 VERB:
   put: (leg|stell|setz|pack|steck|platzier|ableg|abstell|hinleg)<verb>, tu, tue, tun, tust, plaziere,
@@ -62,9 +62,11 @@ COPULA: ist, sind, liegt, liegen, steht, stehen
 STOOD: war, stand, lag
 EXISTS: {"": "es gibt, siehst du, sehen sie, da (ist|sind|liegt|liegen)"}
 
-NEVER: nie, niemals, nichts, kein~, keinesfalls, vermeide, vermeiden, verboten, hör auf, untersagt, unterlasse,
-  keineswegs, in ruhe, bleibt, bleiben, vergiss es, nur spaß, nix, abbrechen, darf, dürfen, niet, geen, nooit,
-  ikke, inte
+NEVER:
+  nothing: nichts
+  "": nie, niemals, kein~, keinesfalls, vermeide, vermeiden, verboten, hör auf, untersagt, unterlasse,
+    keineswegs, in ruhe, bleibt, bleiben, vergiss es, nur spaß, nix, abbrechen, darf, dürfen, niet, geen, nooit,
+    ikke, inte
 MUST_NOT: (darf|dürfen|soll|sollen) nicht
 TOUCH: {touch: "(berühr|anfass|fass)<verb>, zu berühren, anzufassen"}
 SHUN: (finger|hände) weg von

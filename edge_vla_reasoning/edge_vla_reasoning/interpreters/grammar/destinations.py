@@ -14,7 +14,7 @@ from edge_vla_reasoning.interpreters.grammar.attachment import (
     exclusions,
     landmarks_at,
 )
-from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
+from edge_vla_reasoning.interpreters.grammar.descriptions import is_same_kind, lacks_noun
 from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun, Zone
 from edge_vla_reasoning.interpreters.grammar.zones import region_of
 from edge_vla_reasoning.refusals import (
@@ -265,6 +265,13 @@ def _with_exception(reading: Reading, said: Sequence[Modifier]) -> Reading:
         by_colour = lacks_noun(first) and first.colours and other.colours
         return bool(by_colour) or first.form == other.form != ""
 
+    if target and (target.any_will_do or target.each) and said[0].value in ("", "not"):
+        is_set = thing.several or thing.may_be_plural or thing.any_will_do
+        is_own = is_same_kind(target, first) if first.has_noun else not target.article
+        if (is_own or not is_set) and not (first.form and is_same_kind(first, thing)):
+            return replace(reading, target=_excluding(target, said))  # "Any bin but the grey one".
+        if lacks_noun(first) and not first.several:
+            raise not_understood(f'Is "{first.text}" a thing to move, or a target? Say its name.')
     is_place = said[0].value == "target" or first.form == "container" or first.is_card
     is_fronted = (said[0].value, said[0].joiner) == ("instead", "comma")
     is_of_target = target and (said[0].is_bound or is_place or is_like(target))

@@ -8,10 +8,16 @@ from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Prohibition, Reading, TaskSpec
 from edge_vla_reasoning.interpreters.grammar import bans, sequences
+from edge_vla_reasoning.interpreters.grammar.afterthoughts import (
+    bare_count,
+    is_open,
+    with_afterthoughts,
+)
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.complements import INVERSE
 from edge_vla_reasoning.interpreters.grammar.corrections import apply_corrections
-from edge_vla_reasoning.interpreters.grammar.descriptions import as_plural, is_same_kind
+from edge_vla_reasoning.interpreters.grammar.descriptions import as_plural, is_same_kind, lacks_noun
+from edge_vla_reasoning.interpreters.grammar.ellipsis import like
 from edge_vla_reasoning.interpreters.grammar.follow_ups import follow_up
 from edge_vla_reasoning.interpreters.grammar.intents import (
     NEEDS_NO_OBJECT,
@@ -19,10 +25,18 @@ from edge_vla_reasoning.interpreters.grammar.intents import (
     with_intents,
 )
 from edge_vla_reasoning.interpreters.grammar.orders import meaning_of
-from edge_vla_reasoning.interpreters.grammar.references import References
-from edge_vla_reasoning.interpreters.grammar.safeguards import with_prohibitions
+from edge_vla_reasoning.interpreters.grammar.references import References, Topic
+from edge_vla_reasoning.interpreters.grammar.remarks import heeding
+from edge_vla_reasoning.interpreters.grammar.safeguards import covers, with_prohibitions
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
-from edge_vla_reasoning.refusals import not_understood, nothing_to_do, prohibited, unsupported
+from edge_vla_reasoning.refusals import (
+    doubt,
+    not_understood,
+    nothing_to_do,
+    prohibited,
+    retracted,
+    unsupported,
+)
 
 MAX_STEPS = 12
 _THEM = Noun(Description(text="them", pronoun="them"))
@@ -37,7 +51,9 @@ def task_of(clauses: Sequence[Clause]) -> TaskSpec:
     for clause in with_intents([each for each in clauses if not (continued and each in asking)]):
         discourse.add(clause)
     commands = () if continued else discourse.finish()
-    task = TaskSpec(commands=commands, follow_up=continued, remarks=tuple(discourse.remarks))
+    task = TaskSpec(
+        commands=commands, follow_up=continued, remarks=tuple(dict.fromkeys(discourse.remarks))
+    )
     return with_prohibitions(task, discourse.prohibitions)
 
 
@@ -57,10 +73,17 @@ class _Discourse:
         self._last_action = ""
         self._means_sets = False  # The heading "sort ...:" came before.
         self._identified = False  # A fact such as "it is the red one" named a thing to pick.
+        self._subjects: dict[str, Description] = {}  # Of the statements, by their words.
+        self._reasons: list[str] = []  # The statements that follow "because".
+        self._judged: list[Topic] = []  # The subjects of facts such as "the bar is bent".
 
     def add(self, clause: Clause) -> None:
         if clause.kind == "remark":
             self.remarks.append(clause.words)
+            self._reasons.append(clause.words)
+            self._note_subject(clause)
+        elif self._keeps_back(clause):
+            return
         elif clause.kind == "hint":
             self._hints.append(clause.words)
         elif clause.kind == "heading":
@@ -79,7 +102,7 @@ class _Discourse:
         elif clause.kind == "fragment":
             self._fragment(clause)
         elif not self._only_completes(clause):
-            self._order(clause)
+            self._order(with_afterthoughts(clause))
 
     def finish(self) -> tuple[Command, ...]:
         latest = self._references.latest
@@ -95,6 +118,10 @@ class _Discourse:
                 raise _unused(topic.words)
             locates = picked and (topic.thing.depends_on_place or topic.thing.several)
             (self._hints if locates or topic.need == "hint" else self.remarks).append(topic.words)
+        unused = [each.words for each in self._references.unused() if each.words in self.remarks]
+        for words in dict.fromkeys([*unused, *self._reasons]):
+            if subject := self._subjects.get(words):
+                self._commands = heeding(self._commands, subject, words)
         if self._hints and not picked:
             raise _unused(self._hints[0])
         if self._hints and picked:
@@ -109,6 +136,10 @@ class _Discourse:
     def _picked(self) -> Description | None:
         """The thing that the last command picks up or points at, if that is all that it does."""
         return next((c.things[0] for c in self._commands[-1:] if c.task is not Task.PLACE), None)
+
+    @property
+    def _has_open_object(self) -> bool:
+        return any(map(is_open, self._commands[-1].things))
 
     def _describe_picked(self, said: Sequence[Modifier]) -> None:
         thing = attach(Noun(replace(self._commands[-1].things[0], any_will_do=False)), said)
@@ -135,9 +166,47 @@ class _Discourse:
             else:
                 self._references.introduce(attach(head, said), clause.words, need)
 
+    def _note_subject(self, clause: Clause) -> None:
+        for head in (each.head for each in clause.parts[-1:]):
+            if not (head.thing.pronoun or head.kind in ("surface", "viewer")):
+                self._subjects[clause.words] = head.thing
+
+    def _keeps_back(self, clause: Clause) -> bool:
+        """Apply "but leave two on the table" to the last set. Return whether the clause is such."""
+        is_kept = (clause.kind, clause.action) in (("ban", "keep"), ("order", "leave"))
+        if not (is_kept and self._commands and len(clause.parts) == 1):
+            return False
+        thing, last = clause.parts[0].head.thing, self._commands[-1]
+        things = last.things[0]
+        is_alike = thing.any_will_do and is_same_kind(thing, things) and covers(thing, things)
+        count = bare_count(thing) or (thing.count or 1) * is_alike
+        if not count or any(each.kind not in ("particle", "surface") for each in clause.modifiers):
+            return False
+        is_whole = is_open(things) and not (things.any_will_do or things.count)
+        if not is_whole or last.is_joined or last.arrangement:
+            raise doubt(f'Of which things is "{clause.words}"? Say how many to move.')
+        self._change_last(object=replace(things, several=True, all_but=count, any_will_do=True))
+        return True
+
+    def _candidates(self, ban: Prohibition) -> list[Prohibition]:
+        """A ban on "the grey one", for each set and each choice of target that it may be about."""
+        if not (ban.things and lacks_noun(ban.things)) or ban.things.is_rest or ban.place:
+            return []
+        targets = [r.target for each in self._commands for r in each.readings[:1] if r.target]
+        options = [(thing, ban.action) for each in self._commands for thing in each.things]
+        options += [(each, "touch") for each in targets]
+        return [
+            replace(ban, action=action, things=like(ban.things, replace(kind, colours=())))
+            for kind, action in options
+            if is_open(kind) and kind.has_noun and not kind.pronoun
+        ]
+
     def _ban(self, clause: Clause) -> None:
         for each in bans.prohibitions(clause):
             things = each.things
+            if len(found := self._candidates(each)) > 1 or (found and not self._has_open_object):
+                self.prohibitions += found
+                continue
             if things and things.pronoun and self._commands:
                 things = self._commands[-1].things[0]
             elif things and things.pronoun:
@@ -149,6 +218,9 @@ class _Discourse:
     def _fact(self, clause: Clause) -> None:
         """A fact describes the picked thing or a topic, or else introduces its subject."""
         *others, part = clause.parts
+        if clause.is_question and part.head.thing.has_noun and not self._commands:
+            raise unsupported(f'I cannot check whether "{clause.words}". Say what to do now.')
+        self._note_subject(clause)
         subject, said, picked = part.head.thing, part.modifiers, self._picked
         named = next((m.nouns[0].thing for m in said if m.kind == "trait" and m.nouns), None)
         is_wanted = any(each.value == "wanted" for each in said)
@@ -167,7 +239,9 @@ class _Discourse:
             is_known = subject.has_noun and not (subject.any_will_do or subject.pronoun)
             kept = tuple(m for m in said if not (is_known and m.kind == "tail" and m.joiner))
             self._introduce(replace(clause, parts=(*others, Chain(part.head, kept))), "fact")
-            self.remarks += [clause.words] * (kept != said)
+            if kept != said:
+                self.remarks.append(clause.words)
+                self._judged += self._references.topics[-1:]
 
     def _fragment(self, clause: Clause) -> None:
         """Words with no verb after an order go on with it, or describe its object further."""
@@ -193,6 +267,13 @@ class _Discourse:
             self._order(order)
         elif last.arrangement:
             raise _unused(clause.words)
+        elif is_afterthought and not (said or last.is_joined) and (count := bare_count(thing)):
+            moved = last.things[0]  # "Put the cubes in the bin, just two".
+            if not moved.several or moved.any_will_do or moved.count:
+                raise _unused(clause.words)
+            self._change_last(
+                object=replace(moved, count=count, several=count > 1, any_will_do=True)
+            )
         elif clause.action or (clause.joiner == "then" and (thing.article or thing.count)):
             self._repeat(clause)
         else:  # "Put the cube on the star. The red one."
@@ -233,6 +314,8 @@ class _Discourse:
         relation = self._commands[-1].readings[0].relation
         if clause.action not in ("put", "drop", "leave") or relation == "aside":
             return False
+        if clause.action == "leave" and not said and clause.joiner not in ("and", "then"):
+            raise retracted(clause.words)
         if said and said[0].value == "in" and relation in ("to", "above"):
             self._change_last(relation="in")
         return True
@@ -245,6 +328,12 @@ class _Discourse:
                 clause = replace(clause, parts=(replace(last, head=_THEM),))
         elif last.head is IMPLIED and not (self._commands or references.latest):
             raise not_understood(f'"{clause.words}" does not say what to move.')
+        elif last.head is IMPLIED and clause.joiner == "but" and not last.modifiers:
+            raise _unused(clause.words)  # "Any bin but reject".
+        judged, self._judged = [each for each in self._judged if not each.is_used], []
+        if last.head.thing.pronoun == "it" and len(judged) > 1:
+            names = " or ".join(f'"{each.thing.text}"' for each in judged)
+            raise doubt(f'Is "it" {names}? Say it again with the name.')
         meaning = meaning_of(clause)
         commands = [each for command in meaning.commands for each in self._with_objects(command)]
         self._commands, commands = sequences.merge_with_lift(self._commands, commands)

@@ -52,7 +52,7 @@ VIEW:
     from my (side|position|angle), as i see (it|them), as seen (by|from) me, in the (image|camera),
     from where i (am|sit|stand) [sitting|standing]
 OPENER:
-  "": hey, hi, hello, ok, okay, alright, all right, just, so, well, yes, robot, arm, bot, dear robot,
+  "": hey, hi, hello, ok, okay, alright, all right, just, only, so, well, yes, robot, arm, bot, dear robot,
     first [of all], firstly, secondly, thirdly, finally, lastly, last, next [up], to (start|finish),
     go [ahead] and, go ahead, go on, try (to|and), let's, lets, let us, help me [to], like to, wanna,
     <you> (should|can|could|may|might|must|will|gotta|(need|have|are|ought|want|are going) to),
@@ -68,7 +68,7 @@ OPENER:
     i (don't suppose you could|hate to ask), quick (favor|favour), (how|what) about (you|we), this time,
     starting, going, counting, beginning
   and: now, also, plus
-TRAILER: {"": "now, next, ok, okay, again, once more, completely, fully", first: first}
+TRAILER: {"": "now, next, ok, okay, again, once more, completely, fully, though", first: first}
 POLITE:
   "": i, i'd, i'm, id, im, it, it'd, its, that, that'd, we, we'd, you, you're, you'd, am, is, was, are,
     would, will, be, really, very, so, super, most, much, greatly, just, totally, ever, quite, a lot,
@@ -187,16 +187,18 @@ EXISTS:
 REACH: reach (over|across|past|around|out|forward)
 ROLE: {object: "object, item, pick, source, what", target: "target, destination, place, goal, where"}
 
-NEVER: cannot, can't, won't, forbidden, prohibited, not allowed, nothing, nowhere, none, nevermind,
-  never mind, (anywhere|anything) (but|except|other than), anywhere else, doesn't, didn't, don t, shan't,
-  wouldn't, couldn't, needn't, no (need|way|longer|one|no|more|good|place), not ever, on no account,
-  by no means, at no point, in no case, under no circumstance~, banned, forbid, prohibit, disallowed,
-  illegal, off limits, not (permitted|supposed), bad idea, a mistake, hold (off|back), kidding, joking,
-  jk, just a joke, forget (it|that), nvm, cancel that, changed my mind, disregard, ignore (that|this),
-  belay that, abstain, desist, resist, refuse, prevent, nobody, 🚫, ❌, ⛔, hate, last thing, refrain,
-  over my dead body, absolutely not, don't, do not, never, avoid, where it is, as it is, as is, untouched,
-  (must|should|may) not, mustn't, shouldn't, stay~, remain~, hands off, (leave|skip) it be, better not,
-  niet, não, nao, nie, inte, ikke
+NEVER:
+  nothing: nothing
+  "": cannot, can't, won't, forbidden, prohibited, not allowed, nowhere, none, nevermind,
+    never mind, (anywhere|anything) (but|except|other than), anywhere else, doesn't, didn't, don t, shan't,
+    wouldn't, couldn't, needn't, no (need|way|longer|one|no|more|good|place), not ever, on no account,
+    by no means, at no point, in no case, under no circumstance~, banned, forbid, prohibit, disallowed,
+    illegal, off limits, not (permitted|supposed), bad idea, a mistake, hold (off|back), kidding, joking,
+    jk, just a joke, forget (it|that), nvm, cancel that, changed my mind, disregard, ignore (that|this),
+    belay that, abstain, desist, resist, refuse, prevent, nobody, 🚫, ❌, ⛔, hate, last thing, refrain,
+    over my dead body, absolutely not, don't, do not, never, avoid, where it is, as it is, as is, untouched,
+    (must|should|may) not, mustn't, shouldn't, stay~, remain~, hands off, (leave|skip) it be, better not,
+    niet, não, nao, nie, inte, ikke
 DONT: don't [ever], do not [ever], never, avoid, refrain from, (be careful|make sure|be sure|try|take care) not to,
   not to, (make sure|be sure|be careful) you (don't|do not), you (must not|mustn't|should not|shouldn't|may not),
   (while|whilst) not, (being careful|taking care) not to, under no circumstances [should you]
@@ -204,12 +206,14 @@ MUST_NOT: (must|should|may|shall) (not|never), mustn't, shouldn't, (is|are) not 
 TOUCH: {touch: "touch, bump [into], hit, disturb, knock [over|down|into], contact, handle, damage"}
 SHUN: stay (away from|clear of), keep (away from|clear of|off), steer clear of, hands off, avoid, avoiding, mind,
   watch out for
-KEEP: leave, keep, [while] (leaving|keeping), spare
+KEEP: {"": "leave, keep, [while] (leaving|keeping), spare", skip: "skip, ignore, omit, exclude, leave out"}
 UNMOVED:
   touch: alone, untouched, be, undisturbed
   move: where (it is|they are), in [its|their] place, as (it is|is|they are), still, put, unmoved
   clear: clear, free, empty
-STAYS: stay~, remain~, (must|should|has to) (stay|remain), is off limits
+STAYS:
+  "": stay~, remain~, (must|should|has to) (stay|remain)
+  touch: (is|are) (off limits|out of bounds|reserved|excluded)
 HALT: stop, halt, cancel, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on, hang on,
   nope, nah
 NOT: not, non, (definitely|certainly|just) not, does not, doesn't

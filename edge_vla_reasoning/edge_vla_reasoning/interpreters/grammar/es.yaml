@@ -25,7 +25,7 @@ OPENER:
 TRAILER: {"": "ahora, otra vez, de nuevo", first: primero}
 REASON: porque, ya que
 ANSWER: usa, quiero, me refiero a, coge, toma
-HEDGE: justo, directamente, exactamente, muy, unos
+HEDGE: solo, solamente, únicamente, justo, directamente, exactamente, muy, unos
 POSTURE: situad~, colocad~, ubicad~
 
 VERB:
@@ -74,7 +74,7 @@ EXISTS: {"": "hay, ves", hint: "mira, de entre"}
 NEVER: nunca, jamás, ni se te ocurra, evita, evite, evitar, prohibid~, ningún, ningun~, deja de, dejar de,
   donde está, en su sitio, en paz, quiet~, prohíbo, tampoco, olvídalo, (es|era) broma, abstente, cancela,
   nada, não, nao, non, mai
-DONT: no, nunca, jamás, evita, evite
+DONT: "[pero|y] no, nunca, jamás, evita, evite"
 MUST_NOT: no (debe|deben|puede|pueden|se|va|van)
 TOUCH: {touch: "toques, toque, tocar, toca, golpees, golpear"}
 KEEP: deja, deje, dejando, mantén, mantenga

@@ -59,7 +59,7 @@ def follow_up(clause: Clause) -> FollowUp | None:
     ]
     things = with_shared_nouns([attach(each.head, each.modifiers) for each in parts])
     first = things[0]
-    if first.is_rest and first.any_will_do:  # "Another", "two more".
+    if first.is_rest and first.any_will_do and kind != "instead":  # "Another", "two more".
         if lacks_noun(first) and not (
             first.colours or first.rankings or first.anchors or things[1:]
         ):

@@ -23,13 +23,13 @@ OPENER:
 TRAILER: {"": "maintenant, à nouveau", first: d abord}
 REASON: parce (que|qu), car
 ANSWER: prends, utilise, je veux
-HEDGE: juste, directement, exactement, environ
+HEDGE: seulement, uniquement, juste, directement, exactement, environ
 POSTURE: situé~
 
 VERB:
   put: mets, met, mettez, mettre, mettes, mettiez, (pos|plac|dépos|positionn|emball)<er>, posiez, glisse
   move: (déplac|apport|amen|boug|emmen|décal)<er>, porte, transfère
-  drop: lâch<er>
+  drop: lâch<er>, (laisse|laissez) tomber
   leave: (laiss|gard)<er>
   add: (ajout|rajout)<er>
   fill: remplis, remplissez, remplir
@@ -73,7 +73,7 @@ TOUCH: {touch: "(touch|heurt|renvers)<er>"}
 KEEP: (laiss|gard)<er>, en laissant
 UNMOVED: {touch: "tranquille, tranquilles", move: "où (il est|elle est|ils sont|elles sont), (à sa|à leur|en) place"}
 STAYS: reste, restent
-HALT: arrête, arrêtez, stop, attends, non
+HALT: arrête, arrêtez, stop, attends, non, (laisse|laissez) tomber
 NOT: pas, n est pas, ne sont pas, non pas, jamais
 NOR: ni, et (pas|non)
 EXCEPT: {"": "sauf, excepté, à part, hormis", not: mais pas, instead: "à le lieu <de>, plutôt que"}

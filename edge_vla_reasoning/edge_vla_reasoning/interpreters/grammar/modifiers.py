@@ -286,10 +286,11 @@ def _exception(c: Cursor, state: ChainState, joiner: str, is_bound: bool) -> Mod
     """What is not meant: "except the ball", "not the red one", "not in the bin"."""
     is_set = state.head.thing.several
     word = c.take_longest(Tag.EXCEPT, Tag.NOT, Tag.NOR)
+    is_choice = is_set or state.last_noun.thing.any_will_do
     is_spared = word.has(Tag.EXCEPT) if word else joiner == "but"
     if is_set and is_spared and (count := c.attempt(_spared_count)):
         return Modifier("except", amount=count)
-    if word is None and not (joiner == "but" and is_set and c.peek(Tag.DET)):
+    if word is None and not (joiner == "but" and is_choice and c.peek(Tag.DET)):
         return None
     value = word.tags.get(Tag.EXCEPT, "not") if word else ""
     _skip_hedges(c, state)

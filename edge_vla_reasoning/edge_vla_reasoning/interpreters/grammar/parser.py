@@ -25,7 +25,7 @@ from edge_vla_reasoning.interpreters.grammar.tokens import (
 )
 from edge_vla_reasoning.interpreters.grammar.typos import correct_certain_typos, typo_guesses
 from edge_vla_reasoning.interpreters.grammar.words import starts_name
-from edge_vla_reasoning.refusals import not_understood, prohibited
+from edge_vla_reasoning.refusals import DoubtError, not_understood, prohibited
 
 _VERB_EVIDENCE = 6  # When guessing the language, a known verb counts as this many letters.
 _MAX_REREAD_WORDS = 400  # In all the attempts to read a text with its typos corrected.
@@ -41,6 +41,8 @@ def parse_instruction(instruction: str) -> TaskSpec:
     words, lexicon = _words_of(instruction)
     try:
         task = _read(words, lexicon)
+    except DoubtError:
+        raise
     except EdgeVlaError as error:
         if task_with_typos := _read_with_typos(words, lexicon, error.code is ErrorCode.PROHIBITED):
             return task_with_typos
@@ -165,6 +167,8 @@ def _read(words: Sequence[Token], lexicon: Lexicon) -> TaskSpec:
         if (clauses := parse_clauses(c)) is None:
             raise why_unreadable(c)
         return task_of(clauses)
+    except DoubtError:
+        raise
     except EdgeVlaError as error:
         if error.code is not ErrorCode.PROHIBITED and (word := forbidding_word(c)):
             raise prohibited(f'"{word.text}" tells me what not to do') from error

@@ -143,6 +143,8 @@ class References:
             known = topic.thing
             if topic.need == "ban" or thing.pronoun or (thing.is_rest and not known.several):
                 continue
+            if thing.any_will_do and not known.several:  # "The red cube is mine. Take a cube."
+                continue
             is_open = not exact and (not thing.has_noun or not known.has_noun)
             is_kind = is_open or (thing.has_noun and known.has_noun and is_same_kind(thing, known))
             is_colour = set(thing.colours) <= set(known.colours) or (

@@ -41,17 +41,17 @@ def _violates(command: Command, prohibition: Prohibition) -> bool:
     protected, place = prohibition.things, prohibition.place
     if command.task is Task.POINT or (protected is None and place is None):
         return False
-    if protected is not None and not any(_covers(protected, each) for each in command.things):
+    if protected is not None and not any(covers(protected, each) for each in command.things):
         return False
     return place is None or any(
         each.target is not None
-        and _covers(place.landmark, each.target)
+        and covers(place.landmark, each.target)
         and (each.relation == place.relation or (each.relation in ONTO and place.relation in ONTO))
         for each in command.readings
     )
 
 
-def _covers(broad: Description, thing: Description) -> bool:
+def covers(broad: Description, thing: Description) -> bool:
     """Whether everything that one description says is also said by the other."""
     if broad.pronoun or broad.is_rest or broad.excluded:
         return bool(broad.pronoun and thing.pronoun)
