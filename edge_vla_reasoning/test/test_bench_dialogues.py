@@ -60,6 +60,11 @@ DIALOGUES = [
     ("put the ball in the blue bin, not in the orange bin", "ball//", "done"),
     ("put the ball, not the cubes, in the blue bin", "ball//", "done"),
     ("don't touch the big cube", "//", "PROHIBITED.* not remember .* site rule"),
+    (
+        "put everything except the cubes, the cylinders and the boxes in the grey bin",
+        "//ball",
+        "done",
+    ),
     # Remarks.
     ("The big cube is sticky. Put the red cubes in the blue bin.", "//", "NEEDS_CONF.*sticky"),
     (
@@ -100,6 +105,7 @@ DIALOGUES = [
     ("put the ball | put the big cube in the grey bin", "//big", "done"),
     ("put some cubes in the blue bin | purple", "//", "NOT_UNDERSTOOD.* whole instruction"),
     # Questions.
+    ("?how many cubes are not in the orange bin?", "//", "I see nothing that fits .orange bin"),
     ("?how many cylinders are there?", "//", "I count 2 green cylinders"),
 ]
 

@@ -128,3 +128,5 @@ def test_no_answer_and_no_match_is_invented(scene, recogniser):
             ask(f"is kit A {word}?")
     with pytest.raises(EdgeVlaError):
         reasoner.ground("put the only one in kit A", scene, CancelToken())
+    with pytest.raises(EdgeVlaError):
+        reasoner.ground("put M6 in a", scene, CancelToken())

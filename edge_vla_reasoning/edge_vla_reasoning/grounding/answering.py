@@ -155,6 +155,10 @@ class QueryAnswerer:
         """The answer to "how many", "is there" or "which"."""
         count = subject.description.count if subject.description else 0
         wanted = predicate.description
+        for excluded in wanted.excluded if wanted else ():  # "Not in the purple bin".
+            for anchor in excluded.anchors:
+                if not (anchor.landmark.is_rest or self._holders(anchor.landmark)):
+                    return _none_fits(full_text(anchor.landmark)), ()
         is_superlative = wanted and wanted.rankings and not predicate.rival
         if wanted and is_superlative and asks is Asks.IDENTITY and count > 1:
             # Apply the subject's count to the superlative: "which two cubes are largest?"

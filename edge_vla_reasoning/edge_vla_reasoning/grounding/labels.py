@@ -54,7 +54,8 @@ def match_with_labels(
     found = matches.entities
     if wanted.is_card or thing.is_card:
         return matches
-    if as_container and len(wanted.letter) == 1 and not (found or wanted.name):
+    is_letter = len(wanted.letter) == 1 and wanted.text != "a"  # "Put it in a" is cut short.
+    if as_container and is_letter and not (found or wanted.name):
         a_bin = replace(wanted, name="bin", form="container", only_form=True)  # "A" for "KIT A".
         if (by_letter := match_with_labels(a_bin, among, scene, recogniser, True)).entities:
             return by_letter

@@ -274,7 +274,11 @@ class Leftovers:
                 yield Doubt(entity, wanted, f"is a container, but may be {a_match}")
             return
         excepted = possible_exception(wanted, entity, self._scene, self._recogniser)
-        if excepted and self._looks_like(wanted, entity):
+        is_excepted = any(  # "Except the cylinders" surely leaves a washer.
+            has_own_noun(each, entity) and fits_form(entity, each.form) and not each.colours
+            for each in wanted.excluded
+        )
+        if excepted and not is_excepted and self._looks_like(wanted, entity):
             yield Doubt(entity, wanted, f'may be one of the exceptions, "{full_text(excepted)}"')
         # Do not lift for a set with an anchor ("on the mat"): moved entities no longer satisfy it.
         may_lift = not wanted.anchors

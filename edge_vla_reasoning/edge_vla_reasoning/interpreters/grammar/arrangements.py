@@ -163,7 +163,7 @@ def _stack_or_row(
         return None
     region = None
     if kind == "row" and said and said[-1].kind == "zone" and said[-1].is_place:
-        reading = placements(Chain(parts[-1].head, said[-1:]), "put")[0].reading
+        reading = placements(Chain(parts[-1].head, (said[-1],)), "put")[0].reading
         region = None if said[-1].is_bare_side or reading.target else reading.region
         if not region or region.part == "other_side" or parts[-1].modifiers[-1:] != (said[-1],):
             raise unsupported(f'I cannot build a row "{said[-1].words}". Say only what to line up.')
