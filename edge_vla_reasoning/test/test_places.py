@@ -118,6 +118,15 @@ def test_a_place_is_where_its_words_say(relation, reading, end_m, name):
     assert shape.contains(Point(0.4, -0.2)) == (step.relation is Relation.IN_PLACE)
 
 
+@pytest.mark.parametrize(("side", "sign"), [("left", -1), ("right", 1)])
+def test_a_part_of_the_table_bounds_a_place_beside_a_target(side, sign):
+    (step,), scene = put("near", target=BLUE, **region("side", side))
+    shape = areas.shape_of(step.area, areas.origin_of(step, SCENE))
+    assert min(sign * y for y in shape.bounds[1::2]) > -0.002
+    assert Point(centers(scene)[0]).distance(Point(0.5, 0.0)) < 0.1
+    assert f"on the {side} side of the table" in step.place_name
+
+
 def test_a_turn_takes_the_short_way_and_is_made_even_if_the_thing_is_in_its_bin():
     inside = put("in", target=YELLOW)[1]
     (step,), _ = put("in", REDS, inside, target=YELLOW, turn_deg=270)
@@ -154,7 +163,7 @@ def test_a_condition_narrows_the_place_and_may_name_the_support():
         ("turn", {"turn_deg": 360}, "UNSUPPORTED", "as it is"),
         ("left_of", {"target": BLUE, **condition("right_of", GREEN)}, "NO_ROOM", "no place"),
         ("on", {"target": BLUE, "distance_m": 0.05}, "UNSUPPORTED", "distance"),
-        ("near", {"target": BLUE, **region("corner")}, "UNSUPPORTED", "corner"),
+        ("near", {"target": BLUE, **region("corner")}, "NO_ROOM", "corner"),
         ("table", condition("under", BLUE), "UNSUPPORTED", "under"),
         ("between", {"target": BLUE}, "NOT_UNDERSTOOD", "two things"),
         ("table", {}, "UNSUPPORTED", "already"),

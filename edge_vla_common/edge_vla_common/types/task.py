@@ -51,7 +51,8 @@ class Reading:
         place_words: The user's words for a place that has no target, such as "the bench", "the
             left corner" or "left".
         viewpoint: Whose sides the relation and the directions refer to.
-        region: The part of the table for "region", or of the target for "on" and "in".
+        region: The part of the target for "on" and "in". For "region", and for a place beside or
+            between targets, the part of the table.
         directions: Which way to move for "direction". Two make a diagonal.
         distance_m: How far to move for "direction", or the gap to leave beside a target.
         is_slight: The move is a short one, though no distance is given: "a little to the left".

@@ -85,10 +85,12 @@ def normalised(reading: Reading) -> Reading:
             relation = "away"
     if reading.directions and relation != "direction":
         raise unsupported("I cannot combine a direction with that place. Give one or the other.")
-    if reading.region and relation not in ("region", *_ON_TARGET):
+    if reading.region and relation not in ("region", "between", *_ON_TARGET, *_BESIDE):
         raise unsupported("I can use a corner, a side or the middle only of what a thing goes on.")
     if distance_m is not None:
-        if relation not in ("direction", "away", "to", *_BESIDE) or reading.region:
+        if relation not in _BESIDE and (
+            relation not in ("direction", "away", "to") or reading.region
+        ):
             raise unsupported(
                 "I can measure a distance only from where a thing stands, or from a thing beside "
                 'it, as in "5 cm to the left" or "5 cm behind the cup".'
@@ -147,6 +149,8 @@ class Places:
         move, place = self._place_of(move)
         if place is None:
             return move
+        if reading.region and reading.relation in ("between", *_BESIDE):
+            place = self._within(place, reading.region, thing)
         for condition in conditions:
             zone, preferred_m = zones.required_zone(condition, thing, self._scene)
             name = f"{place.name} and {zones.words_for(condition.anchor)}"
@@ -171,10 +175,11 @@ class Places:
             return move, _Place(
                 strip - target.outline - move.second_target.outline, name, [middle_m]
             )
-        if reading.region:
+        if reading.region and reading.relation not in _BESIDE:
             return move, self._region(reading.region, thing, target)
         if target and move.relation in BESIDE_RELATIONS:
             is_plain = reading.distance_m is None and reading.viewpoint == "picture"
+            is_plain = is_plain and not reading.region
             place_beside = (
                 None if is_plain and not reading.conditions else self._beside(move, target)
             )
@@ -293,6 +298,14 @@ class Places:
             f"{amount}{_SIDE_WORDS[side]} {name}{_as_seen(reading.viewpoint)}",
             [zones.edge_of(target, direction) + reach_m * direction],
         )
+
+    def _within(self, place: _Place, region: Region, thing: Entity) -> _Place:
+        """The part of a place that lies in a region of the table."""
+        if region.part == "other_side":
+            region = regions.other_side(thing, self._scene)
+        name = f"{place.name} and {regions.words_for(region)} of the table"
+        shape = place.shape & regions.whole_of_table(region, self._scene)
+        return _Place(shape, name + _as_seen(region.viewpoint), place.preferred_m)
 
     def _region(self, region: Region, thing: Entity, target: Entity | None) -> _Place:
         count = len(self._things)

@@ -44,6 +44,11 @@ def of_table(region: Region, count: int, scene: Scene) -> tuple[shapely.Geometry
     return shapely.union_all(parts), preferred_m
 
 
+def whole_of_table(region: Region, scene: Scene) -> shapely.Geometry:
+    """All of a region of the table, for a place that a landmark narrows down."""
+    return shapely.union_all(_parts(visible_table(scene), region, scene))
+
+
 def other_side(thing: Entity, scene: Scene) -> Region:
     """The left or the right half of the table, whichever is farther from the thing."""
     centre, table = Point(thing.center_m[:2]), visible_table(scene)
