@@ -5,7 +5,7 @@ of words can be a name. `parser` runs these stages:
 
 1. `tokens` splits the text into words and codes, and `typos` corrects misspelt function words.
 2. A recursive-descent parser with backtracking (`cursor`) builds the tree of `syntax`:
-   - `clauses`, `imperatives`, `statements` and `bans` read clauses;
+   - `clauses`, `imperatives`, `approaches`, `statements` and `bans` read clauses;
    - `modifiers`, `locations`, `complements` and `free_clauses` read what follows a noun;
    - `nouns`, `words` and `arithmetic` read noun phrases.
 3. `descriptions`, `attachment`, `zones` and `ellipsis` give the meaning of a phrase. `placements`,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from edge_vla_reasoning.interpreters.grammar.approaches import approach, on_approached_surface
 from edge_vla_reasoning.interpreters.grammar.bans import ban
 from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
@@ -31,7 +32,19 @@ def parse_clauses(c: Cursor) -> list[Clause] | None:
         if c.at_end:
             return None if joiner == "correction" or timing else clauses
         start = c.at
-        for rule in (_remark, ban, _order, topic, statement, _fragment, _hint):
+        has_order = any(each.kind == "order" for each in clauses)
+        # "Move the pen to the desk, placing it beside the cup".
+        is_request |= has_order and joiner == "comma" and _continues_order(c)
+        for rule in (
+            _remark,
+            *[approach] * (not has_order),
+            ban,
+            _order,
+            topic,
+            statement,
+            _fragment,
+            _hint,
+        ):
             c.at = start
             clause = _order(c, is_request or bool(timing)) if rule is _order else rule(c)  # type: ignore[call-arg]
             if clause and c.at > start and _ends_clause(c, clause):
@@ -39,7 +52,7 @@ def parse_clauses(c: Cursor) -> list[Clause] | None:
         else:
             c.at = start
             return None
-        words = c.since(start)
+        words, clause = c.since(start), on_approached_surface(clause, clauses)
         is_first = (
             c.peek(Tag.TRAILER) and c.longest().tags[Tag.TRAILER] == "first"
             if c.longest().has(Tag.TRAILER)
@@ -77,6 +90,10 @@ def _between_clauses(c: Cursor, clauses: list[Clause]) -> tuple[str, str, bool]:
             break
         joiner = max(joiner, found, key=_STRENGTH.index)
     return joiner, timing, is_request
+
+
+def _continues_order(c: Cursor) -> bool:
+    return c.word().tags.get(Tag.GERUND) == "put" and c.peek(Tag.IT, ahead=1) is not None
 
 
 def _is_adjective(c: Cursor) -> bool:

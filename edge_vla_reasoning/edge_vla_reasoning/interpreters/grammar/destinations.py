@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.types.description import Anchor, Description
+from edge_vla_common.types.description import Anchor, Description, Region, Viewpoint
 from edge_vla_common.types.task import Prohibition, Reading
 from edge_vla_reasoning.interpreters.grammar.attachment import (
     anchor_at,
@@ -15,6 +15,7 @@ from edge_vla_reasoning.interpreters.grammar.attachment import (
     landmarks_at,
 )
 from edge_vla_reasoning.interpreters.grammar.descriptions import is_same_kind, lacks_noun
+from edge_vla_reasoning.interpreters.grammar.locations import ON_SURFACE
 from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun, Zone
 from edge_vla_reasoning.interpreters.grammar.zones import region_of
 from edge_vla_reasoning.refusals import (
@@ -31,7 +32,6 @@ BESIDE = ("near", "between", "left_of", "right_of", "in_front_of", "behind")
 _AS_PLACEMENT = {"at": "to", "below": "in_front_of", "amid": "between"}
 _AS_PLACEMENT |= dict.fromkeys(("closer", "towards", "nearest", "touching", "against"), "near")
 _AS_PLACEMENT |= dict.fromkeys(("apart_from", "farther"), "away")
-_ON_SURFACE = {"above": "behind", "under": "in_front_of"}  # "On the desk, above the box".
 _PARTS = ("", "row", "side", "other_side", "edge", "corner")  # The later, the more exact.
 _NOT_TARGETS = ("floor", "ground", "hand", "air")
 _NO_NOUN = Description(text="")
@@ -47,7 +47,7 @@ class Placement:
 
 def relation_of(place: Modifier, *, is_on_surface: bool = False) -> Any:
     """What a preposition means as a destination, or "" if the place has no landmark."""
-    meanings = _AS_PLACEMENT | _ON_SURFACE if is_on_surface else _AS_PLACEMENT
+    meanings = _AS_PLACEMENT | ON_SURFACE if is_on_surface else _AS_PLACEMENT
     return meanings.get(place.value, place.value) if place.kind == "relation" else ""
 
 
@@ -117,18 +117,27 @@ def _as_target(thing: Description) -> Description:
 
 
 def _in_setting(reading: Reading, setting: Sequence[Modifier]) -> Reading:
-    """Apply what came before the relation. The target lies in any part of the table there."""
+    """Apply what came before the relation. A part of the table bounds the place."""
     for each in setting:
         if each.kind == "relation":
             on = replace(each, is_motion=False, value="in" if each.value == "in" else "on")
             anchors, _ = anchor_at([on], 0, reading.object)
             reading = replace(reading, conditions=(*reading.conditions, *anchors))
-        elif each.zone and reading.target and not _is_way(each):
-            zone = Zone(each.zone.sides) if each.zone.sides else each.zone
-            region = region_of(zone, each.viewpoint)
-            regions = (*reading.target.regions, *[region] * (zone.part != "other_side"))
-            reading = replace(reading, target=replace(reading.target, regions=regions))
-    return reading
+    parts = [each for each in setting if each.kind == "zone" and not _is_way(each)]
+    return replace(reading, region=_region(parts, reading.place_words)[0]) if parts else reading
+
+
+def _region(places: Sequence[Modifier], words: str) -> tuple[Region, Viewpoint]:
+    """The part of the table that several zones add up to, and whose view they share."""
+    zones = [each.zone for each in places if each.zone]
+    viewpoints = {each.viewpoint for each in places if each.zone and each.zone.sides}
+    viewpoint, *others = viewpoints or {places[0].viewpoint}
+    if others:
+        raise unreadable(words)
+    sides = tuple(side for each in zones for side in each.sides)
+    part = max((each.part for each in zones), key=_PARTS.index)
+    zone = Zone(sides, part, is_utmost=any(each.is_utmost for each in zones))
+    return region_of(zone, viewpoint), viewpoint
 
 
 def _without_target(thing: Description, said: Sequence[Modifier], action: str) -> Placement:
@@ -149,18 +158,12 @@ def _without_target(thing: Description, said: Sequence[Modifier], action: str) -
             raise unreadable(each.words)
     if not places:
         return _with_rest(Reading(thing, "table", place_words=words), said, len(own))
-    zones = [each.zone for each in places if each.zone]
-    viewpoint, *others = {m.viewpoint for m in places if m.zone and m.zone.sides} or {
-        places[0].viewpoint
-    }
-    if others:
-        raise unreadable(words)
-    sides = tuple(side for each in zones for side in each.sides)
-    part = max((each.part for each in zones), key=_PARTS.index)
-    region = region_of(Zone(sides, part, is_utmost=any(z.is_utmost for z in zones)), viewpoint)
+    region, viewpoint = _region(places, words)
     reading = Reading(thing, "region", place_words=words, viewpoint=viewpoint, region=region)
     if all(map(_is_way, places)) and (said[0].kind != "surface" or action == "move"):
-        is_sideways = set(sides) <= {"left", "right"} or any(m.kind == "direction" for m in places)
+        is_sideways = set(region.sides) <= {"left", "right"} or any(
+            m.kind == "direction" for m in places
+        )
         if is_sideways or places[0].value != "to":  # "To the back" is a part of the table.
             reading = replace(reading, relation="direction", region=None, directions=region.sides)
     return _with_rest(reading, said, len(own))

@@ -19,6 +19,8 @@ patterns:
   trade: swap|switch|trade|exchange|change|interchange
   view: perspective|point of view|viewpoint|view|side|position|vantage point|pov|angle
   see: see|notice|find
+  room: space|spot|gap|area|place|position|location
+  limb: arm|gripper|hand|claw|end effector
   faulty: defective|faulty|broken|bad|damaged|finished|done|ready|in (the|my|your) way|mine|urgent|important|needed
 respellings: {it's: it is, that's: that is, thats: that is, there's: there is, theres: there is,
   what's: what is, whats: what is, where's: where is, here's: here is, they're: they are,
@@ -66,6 +68,7 @@ OPENER:
     all you (have|need) to do is, what (i want|i need|i'd like) you to do is, one more thing,
     (next|new) (task|job), task, instruction, command, request, todo, do please, by any chance, <want> to,
     i (don't suppose you could|hate to ask), quick (favor|favour), (how|what) about (you|we), this time,
+    (use|using|with) (the|your) [robot|robotic] (arm|gripper|claw) [to|and], use your hand (to|and),
     starting, going, counting, beginning
   and: now, also, plus
 TRAILER: {"": "now, next, ok, okay, again, once more, completely, fully, though", first: first}
@@ -84,14 +87,16 @@ ASKING: mind, do you mind, (how|what) about, try, (start|begin) [by], consider, 
 REMARK: that is (it|all), that'll be all, (it|this|that) is <faulty>, they are <faulty>,
   (i'm|im|i am|we're|we are) (tidying|cleaning|clearing|packing) [up], you're the best,
   (i'm|im|i am|we're|we are) (hungry|thirsty|tired|busy|done|bored|late|in a hurry|in a rush),
-  that would be (great|nice|helpful), to (dry|cool|cool down|charge|soak|drain)
+  that would be (great|nice|helpful), to (dry|cool|cool down|charge|soak|drain),
+  [in order] to (store|heat|warm|cool|chill|cook|wash|rinse|clean|dry|cover|close|seal|charge) (it|them) [up|down|off],
+  to be (stored|heated|warmed|cooled|chilled|cooked|washed|rinsed|cleaned), for (storage|safekeeping)
 REASON: because, cause, cos, since, so [that] (i|we|nobody), so it is easier
 ANSWER: use, take, pick, move, choose, select, go (with|for), <want>, i'll take, it is, that would be,
   make it, try, do, (i was|i'm) talking about, it should be, that'd be, i (said|prefer|choose),
   let's go with, the answer is, oh sorry
 HEDGE:
   moving: further, farther
-  "": counting, directly, just, right, straight, exactly, immediately, precisely, somewhere, smack, dead, only,
+  "": counting, directly, just, right, straight, exactly, immediately, precisely, somewhere, anywhere, smack, dead, only,
     also, about, approximately, roughly, around, very, immediate, direct, completely, totally, currently,
     already, flush, flat, even, kind of, sort of, pretty, somewhat, more or less, more, both, accidentally,
     lined up [with] [and], in line and
@@ -104,6 +109,8 @@ VERB:
   put: put, place, set, lay, position, deposit, rest, park, insert, stick, pop, return, pick and place,
     plonk, plop, plunk, stow, store, stash, pack, perch, balance, sit, stand, lower, situate, tuck, slot,
     slip, plant, land, mount, seat, (chuck|bung), reposition, abut, kit up
+  put in: throw, toss
+  put on: hang [up], drape, serve
   move: move, mv, shift, bring, carry, transfer, relocate, deliver, send, transport, convey, ferry
   drop: drop [off], release, let go [of], let it go, open (the|your) gripper
   leave: leave, keep
@@ -114,7 +121,7 @@ VERB:
   pick: pick [up|out], pickup, grab [hold of], lift [up], grasp, grip, hold [up|on to|onto], raise [up],
     (get|take) hold of, seize, snatch, snag, hoist, scoop up, elevate, clasp, pluck, catch, fetch,
     retrieve, keep holding, dig out, go (pick up|grab|get|fetch)
-  take: take
+  take: take, unhang, unhook
   get: get
   choose: choose, select
   reach: reach (for|to|towards|toward), go for
@@ -149,7 +156,8 @@ ALSO_NOUN: set, stick, stand, rest, park, pop, pack, slot, plant, land, seat, mo
   store, lower, drop, hand, pass, load, stock, group, cluster, grip, lift, hold, catch, point, spot, stack,
   pile, line, order, match, switch, cover, empty, clear, clean, tidy, bin, reject, scrap, rework, perch,
   quarantine, position, deposit, return, split, separate, twist, turn, spin, shift, transfer, show, use,
-  highlight, extract, release, pickup, insert, transport, ferry, stash, exchange, gesture, divide, fill
+  highlight, extract, release, pickup, insert, transport, ferry, stash, exchange, gesture, divide, fill,
+  throw, toss, drape, serve, hang
 PARTICLE: {up: up, down: down, back: back, out: out, "off": "off", away: away, apart: apart,
   over: "over, across", aside: "aside, out of the way, to one side", around: "around, round"}
 UNSUPPORTED: push, slide, throw, toss, open, close, pour, flip, cut, wave, dance, wipe, shake, break,
@@ -184,6 +192,12 @@ EXISTS:
     (if|when) you look [at|to], focus on, consider, (start|starting|begin|beginning) (at|with),
     take a look at, go to
   find: (where|what) (is|are), how much is, as for, regarding
+WALK:
+  "": (turn|go|walk|step|head|look) [to (the|your)] (left|right), turn (around|round|back),
+    (go|walk|step|head|move) (forward~|ahead|straight [ahead]|closer), (walk|step) back,
+    take (a|one|two|a few) step~ [forward|back|to (the|your) (left|right)]
+  to: (walk|head|step|come|go|drive) [over|back|up|forward|straight] (to|toward~), approach, turn (to|and) face, face,
+    turn (to|toward~), (move|bring) (the|your) [robot] <limb> [over] (to|toward~|above|over)
 REACH: reach (over|across|past|around|out|forward)
 ROLE: {object: "object, item, pick, source, what", target: "target, destination, place, goal, where"}
 
@@ -222,7 +236,7 @@ EXCEPT:
   "": except [for], other than, apart from, excluding, save for, aside from, with the exception of, minus
   not: but not
   instead: instead of, rather than, as opposed to
-WITHOUT: without, with no, has no, have no
+WITHOUT: without, w / o, with no, has no, have no
 CONDITION:
   "": if, unless, when, whenever, while, until, once, as soon as, in case, provided, otherwise, whether,
     till, assuming, providing, depending, as long as, supposing, in the event, on condition
@@ -277,9 +291,9 @@ WHAT: {"": "what, whatever", place: "where, somewhere, the (place|spot|position)
 RELATIVE: that, which, who, whose
 WITH:
   "": with, wearing, showing, depicting, having, has, have, shows, displaying, displays, featuring, features,
-    bearing, picturing, depicts, representing, represents, using
+    bearing, w /, picturing, depicts, representing, represents, using
   holds: containing, contains, holding, holds
-PAIR: {"": "with, for, from, to", by: by}
+PAIR: {"": "with, using, for, from, to", by: by}
 OF: of
 FOR: for
 SIDE_OF: of, from
@@ -293,23 +307,25 @@ LINK:
   to: to, ->, =>, →, over to, up to
   at: at, @
   towards: toward~, in the direction of
-  "on": on, onto, on to, upon, atop, on top (of|off), ontop [of], over [the] top of, (on|onto|on to) the surface of
+  "on": on, onto, on to, upon, atop, (on|in) top (of|off), ontop [of], flat on, over [the] top of, (on|onto|on to) the surface of
   above: above, over
-  in: in, into, in to, inside [of], within, in side
-  near: near [to], nearby, close (to|by), next (to|too|door to), nextto, beside, besides, by, alongside,
+  in: in, into, in to, inside [of], within, in side [of]
+  near: near [to], nearby, close (to|by), next (to|too|door to), nextto, (beside|besides) [of|to], by, alongside [of],
+    along side [of], near (by|of), next of,
     (almost|nearly) touching, adjacent [to], by the side of, side by side with, in the vicinity of, neighbouring, neighboring
   closer: closer to, nearer [to]
   farther: (farther|further) [away] from
-  touching: touching, touches, touch, in contact with
+  touching: touching, touches, touch, in contact with, abutting, abuts,
+    until it (touches|abuts|is (touching|abutting))
   against: against, up against, flush (with|against)
-  in_front_of: in front of, infront [of], ahead of
-  behind: behind, in back of, beyond
+  in_front_of: in (front|font) (of|off), infront [of|off], in front to, ahead of
+  behind: behind [of], in back of, beyond
   left_of: left of
   right_of: right of
   place_of: in [the] place of, (to|in|into|on|at) the (old|former|original|previous) <spot> of
   under: under, underneath, beneath, from (under|underneath|beneath)
   below: below
-  between: between, in between, inbetween
+  between: "[halfway|half way|midway|in the (middle|center|centre)] (between|in between|inbetween)"
   amid: among, amongst, amid, amidst, surrounded [on all sides] by, in the midst of
   around: around, surrounding, surround~, on (either|both|each) side~ of
   apart_from: (away|far|far away|separated|separate|isolated|set apart|well away) from
@@ -333,7 +349,8 @@ DIRECTION:
 SLIGHT:
   none: (so|so that|that|until|make sure|making sure) (they|their sides|their edges|the sides|the edges) (touch|are touching) [each other],
     (touching|aligning) and (touching|aligning) each other, with (no gap|their sides touching|the edges touching)
-  "": (leaving|with) a (slight|small|little) (gap|space) [between them|in between], slightly, a (little|bit|little bit|tad|touch|tiny bit|hair|smidge), little bit, a short (way|distance)
+  "": (leaving|with) a (slight|small|little) (gap|space) [between them|in between], slightly, a (little|bit|little bit|tad|touch|tiny bit|hair|smidge), little bit, a short (way|distance),
+    (a few|several) (inches|cm|centimeters|centimetres|mm)
 UNIT: {0.001: "mm, millimeter~, millimetre~", 0.01: "cm~, centimeter~, centimetre~", 1: "m, meter~, metre~",
   0.0254: 'inch, inches, "', 0.3048: "foot, feet"}
 ANGLE: {1: "degree~, deg, °", 57.29577951: "rad, radian~"}
@@ -379,6 +396,7 @@ SIDE:
   middle: middle [most], mid, center, centre, central, centermost, dead (center|centre)
 SIDE_NOUN: {side: "side, face, half, part, portion, area, section, region, quadrant", edge: "edge, end, border, rim",
   corner: corner, row: "row, column"}
+SPOT: {"": <room>, free: (empty|open|free|clear|vacant|unoccupied|available) <room>}
 DEPTH: {front: "near, nearest, closest, nearer, closer", back: "far, farthest, furthest, farther, further"}
 EXTREME:
   least: smallest, smaller, small, little, tiny, tiniest, lowest, least, minimum, min, lesser, lower (number|value|digit)
@@ -428,7 +446,8 @@ HERE: (in front of|before) (you|me), in the (middle|center|centre|corner) of the
   (in|of) the [living|dining] (room|kitchen|bedroom|bathroom|office|lab)
 SUPPORT:
   furniture: shelf, shelves, dresser, cabinet, sofa, couch, bed, chair, armchair, ottoman, nightstand, stool,
-    floor, ground, stand, rack, sideboard, cart, bookshelf, drawer, sink, fridge, microwave, cupboard
+    floor, ground, stand, rack, sideboard, cart, bookshelf, drawer, sink, fridge, microwave, cupboard,
+    refrigerator, freezer, oven, dishwasher, toilet, bathtub, ledge, windowsill, bookcase, loveseat
   flat: tray~, plate~, board~, mat~, pad~, cloth, towel, napkin, sheet, pallet, burner, scale, dish
   vessel: bowl~, cup~, mug~, pot~, pan~, saucepan, jar~, bag~, bucket~, glass, box, boxes, holder, kit~
 STACK: stack~, tower~, pile~
@@ -446,7 +465,7 @@ PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, obj
   pieces, components, cuboids, bins, containers, trays, baskets, tubs, crates, totes, stacks, towers, piles,
   mats, pads, stuff, shapes, contents, others, rest, remainder, other half,
   (everything|anything|whatever is) (left|remaining|that is left|that remains)
-TYPO_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un", and: "on, an, n",
+TYPO_FOR: {"on": "no, om, pn, one", to: "too, 2, two, tp, ti", in: "im, un", and: "on, an, n",
   the: "te, th, da, tha, tje, tge, thw, thr, rhe, yhe"}
 
 RAISED: {square: "squared, ²", cube: "cubed, ³", double: doubled, triple: tripled, half: halved}

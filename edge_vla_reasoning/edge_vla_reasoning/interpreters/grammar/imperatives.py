@@ -50,7 +50,7 @@ def action_of(verb: Token) -> str:
 
 def mode_of(action: str) -> Mode:
     stops = (Tag.PAIR,) if action in _PAIRING else ()
-    return Mode(action in MOVING, action in _STACKING, stops)
+    return Mode(action in MOVING or action.startswith("put "), action in _STACKING, stops)
 
 
 def complement(c: Cursor, action: str, verb: Token) -> tuple[Chain, ...] | None:
@@ -71,7 +71,9 @@ def complement(c: Cursor, action: str, verb: Token) -> tuple[Chain, ...] | None:
         return layers
     if " " in verb.text and action in _STACKING:  # "Build a tower of ...".
         c.take(Tag.OF, Tag.WITH) or c.take_value(Tag.LINK, "from")
-    listed = c.attempt(parts, mode)
+    hedge = c.longest()  # "... and place directly behind the cup".
+    is_adverb = hedge.has(Tag.HEDGE) and hedge.key.endswith("ly") and c.link(hedge.length)
+    listed = None if is_adverb else c.attempt(parts, mode)
     if listed is None:
         before += modifiers(c, replace(mode, stops=(Tag.WITH, Tag.OF) * mode.stacks), IMPLIED)
         has_noun = c.take(Tag.OF, Tag.WITH) if mode.stacks else c.peek(Tag.DET) and before

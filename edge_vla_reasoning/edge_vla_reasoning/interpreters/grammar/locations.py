@@ -15,7 +15,10 @@ from edge_vla_reasoning.interpreters.grammar.words import continues_name, distan
 OPPOSITE = {"left": "right", "right": "left", "front": "back", "back": "front"}
 OPPOSITE |= {"top": "bottom", "bottom": "top"}
 AS_SIDE = {"top": "back", "bottom": "front"}
-_BESIDE = {"left": "left_of", "right": "right_of", "front": "in_front_of", "back": "behind"}
+BESIDE_ON = {"left": "left_of", "right": "right_of", "front": "in_front_of", "back": "behind"}
+ON_SURFACE = {"above": "behind", "under": "in_front_of"}  # "On the desk, above the box".
+_SIDEWAYS = ("left_of", "right_of")
+_DEPTHWAYS = ("in_front_of", "behind", "above", "below")
 _ZONE_LINKS = ("", "to", "at", "towards", "on", "in", "from", "near", "closer", "along")
 _CONTACT = ("touching", "against")
 _VIEWER_SIDES = dict.fromkeys(("near", "in_front_of", "closer", "towards"), "front")
@@ -27,7 +30,13 @@ _IT = Noun(Description(text="it", pronoun="it"))
 
 def location(c: Cursor) -> Modifier | None:
     there = c.attempt(_there) if c.longest().has(Tag.THERE) and c.longest().length > 1 else None
-    return there or c.attempt(_superlative) or c.attempt(_preposition) or c.attempt(_there)
+    found = there or c.attempt(_superlative) or c.attempt(_spot)
+    return found or c.attempt(_preposition) or c.attempt(_there)
+
+
+def is_stove(landmark: Noun) -> bool:
+    """Whether it is a work surface that can also be a landmark on another one."""
+    return landmark.kind == "surface" and any(w in landmark.thing.name for w in ("stove", "cook"))
 
 
 def measure(c: Cursor) -> Modifier | None:
@@ -76,6 +85,39 @@ def _there(c: Cursor) -> Modifier | None:
     return Modifier("relation", value=token.tags[Tag.THERE], nouns=(landmark,), place_words="there")
 
 
+def _spot(c: Cursor) -> Modifier | None:
+    """A word for room, which only leads up to the place: "in the gap between the cups"."""
+    link = c.take(Tag.LINK)
+    start, _, spot = c.at, c.take(Tag.DET, Tag.ANY), c.take(Tag.SPOT)
+    if not (link and spot and link.link in ("to", "at", "on", "in")):
+        return None
+    is_free, is_motion = spot.tags[Tag.SPOT] == "free", link.has(Tag.MOTION)
+    if is_free and (ends_phrase(c) or (c.take(Tag.OF) and c.attempt(_surface))):
+        table = Noun(Description(text=spot.text), "surface")
+        return Modifier("surface", "", "on", (table,), None, c.since(start), is_motion=is_motion)
+    if c.take(Tag.RELATIVE):
+        c.take(Tag.COPULA)
+    _skip_degree(c)
+    if not (found := _preposition(c)):
+        return None
+    if found.kind == "zone" and found.zone:  # "The spot on the left" may be a marked one.
+        return found if is_free or found.zone.is_absolute else None
+    relation = ON_SURFACE.get(found.value, found.value)
+    is_beside = relation in (*_SIDEWAYS, *_DEPTHWAYS, "near", "between")
+    is_place = is_beside or found.kind == "surface" or (is_free and relation in ("on", "in"))
+    return replace(found, value=relation, is_motion=is_motion) if is_place else None
+
+
+def _surface(c: Cursor) -> Noun | None:
+    found = noun(c)
+    return found if found and found.kind == "surface" else None
+
+
+def _skip_degree(c: Cursor) -> None:
+    while not c.peek(Tag.SIDE, Tag.LINK) and c.take(Tag.HEDGE, Tag.SLIGHT):
+        pass
+
+
 def _preposition(c: Cursor) -> Modifier | None:
     start = c.at
     is_locator = c.lexicon.adjectives_follow and c.take(Tag.OF) is not None  # "El de arriba".
@@ -83,6 +125,8 @@ def _preposition(c: Cursor) -> Modifier | None:
     if way := c.take_longest(Tag.DIRECTION):
         sides = Zone((way.tags[Tag.DIRECTION],), is_utmost=is_utmost)
         return Modifier("direction", zone=sides, place_words=way.text, viewpoint=c.viewpoint)
+    if c.link() in _SIDEWAYS and (found := c.attempt(_side_of_table)):
+        return found
     link = c.take(Tag.LINK) or Token("")
     if link.link in (*_ZONE_LINKS, *_CONTACT) and (
         found := c.attempt(_zone_phrase, _ON if is_locator and not link.link else link)
@@ -97,7 +141,7 @@ def _preposition(c: Cursor) -> Modifier | None:
     if is_locator and not link.link and c.peek(Tag.DET):  # "La pelota de la caja".
         link, is_locator = Token("", {Tag.LINK: "from"}), False
     person = viewer(c) if link.link in _VIEWER_SIDES else None
-    if not link.link or is_locator or not (landmark := person or _landmark(c)):
+    if not link.link or is_locator or not (landmark := person or _whole(c, link) or _landmark(c)):
         return None
     if c.word().has(Tag.OWNS):  # "To the cup's left".
         c.at += 1
@@ -116,8 +160,27 @@ def _preposition(c: Cursor) -> Modifier | None:
     if landmark.kind == "viewer":
         return _from_viewer(replace(modifier, place_words=c.since(start)), landmark.viewpoint)
     if landmark.kind == "surface" and link.link not in ("on", "in", "to", "at", "from", "above"):
-        return replace(modifier, kind="relation")
+        kind: Any = "furniture" if is_stove(landmark) else "surface"
+        return replace(modifier, kind="relation", nouns=(replace(landmark, kind=kind),))
     return modifier
+
+
+def _side_of_table(c: Cursor) -> Modifier | None:
+    """A "left of" that has no landmark: "left of the centre", "left of the table"."""
+    found = _zone_phrase(c, Token(""))
+    return found if found and found.kind == "zone" and not found.nouns else None
+
+
+def _whole(c: Cursor, link: Token) -> Noun | None:
+    """The thing of "behind the left end of the box". No type holds the part, so the robot asks."""
+    start = c.at
+    found = _zone(c) if link.link in (*_SIDEWAYS, "in_front_of", "behind", "near") else None
+    part = c.since(start)
+    owner = found and found[0].part not in ("", "row") and c.take(Tag.OF) and noun(c)
+    if not owner or owner.kind in ("surface", "viewer", "group"):
+        c.at = start
+        return None
+    return replace(owner, thing=replace(owner.thing, unchecked=(*owner.thing.unchecked, part)))
 
 
 def _landmark(c: Cursor) -> Noun | None:
@@ -127,9 +190,28 @@ def _landmark(c: Cursor) -> Noun | None:
         if found and found.kind == "surface":
             c.take(Tag.HERE)
         return found
-    with c.looking_ahead(1):
-        shared = c.link() and _preposition(c)
-    return shared.nouns[0] if shared and shared.kind == "relation" else None
+    shared = _next_relation(c)
+    return shared.nouns[0] if shared else None
+
+
+def _next_relation(c: Cursor) -> Modifier | None:
+    """The relation after an "and", which is left to be read."""
+    with c.looking_ahead():
+        if not c.take(Tag.AND):
+            return None
+        _skip_degree(c)
+        found = _preposition(c) if c.link() else None
+    return found if found and found.kind == "relation" else None
+
+
+def _shared_owner(c: Cursor, zone: Zone, link: Token) -> Noun | None:
+    """The landmark of a side that makes a diagonal with the next: "in front and left of it"."""
+    is_bare = len(zone.sides) == 1 and not (zone.part or zone.is_absolute or zone.is_utmost)
+    if not is_bare or not (link.link in ("", "to") or c.word(-2).link == "in"):
+        return None
+    across = _DEPTHWAYS if zone.sides[0] in ("left", "right") else _SIDEWAYS
+    shared = _next_relation(c) if zone.sides[0] in BESIDE_ON else None
+    return shared.nouns[0] if shared and shared.value in across else None
 
 
 def _from_viewer(modifier: Modifier, viewpoint: Viewpoint) -> Modifier | None:
@@ -158,8 +240,11 @@ def _zone_phrase(c: Cursor, link: Token) -> Modifier | None:
             if "corner" in (zone.part, outer.zone.part)
             else zone.part or outer.zone.part,
         )
+        if outer.zone.sides == ("middle",) and zone.sides and not zone.part:  # "Left of centre".
+            whole = replace(zone, is_absolute=True)
         return replace(outer, zone=whole, place_words=c.since(start))
     owner = _IT if article and article.tags[Tag.DET] == "its" else c.attempt(_owner, zone)
+    owner = owner or _shared_owner(c, zone, link)
     if not link.link and not (owner or (zone.sides and (zone.is_absolute or not article))):
         return None
     return _of_landmark(c, link, zone, viewpoint, owner, c.since(start))
@@ -190,11 +275,11 @@ def _zone(c: Cursor) -> tuple[Zone, Viewpoint] | None:
             )
         elif not part and (named := c.take(Tag.SIDE_NOUN)):
             part = named.tags[Tag.SIDE_NOUN]
-        elif c.peek(Tag.SIDE_NOUN, ahead=1) and c.take(Tag.TABLE):
-            is_absolute = True
+        elif (len(sides) > 1 or c.peek(Tag.SIDE_NOUN, ahead=1)) and c.take(Tag.TABLE):
+            is_absolute = True  # "The table edge", "the left front counter".
         elif c.peek(Tag.SIDE_NOUN, ahead=1) and c.take(Tag.REST):
             is_other = True
-        elif not (c.peek(Tag.SIDE, ahead=1) and c.take(Tag.HEDGE, Tag.UTMOST)):
+        elif not (c.peek(Tag.SIDE, Tag.SIDE_NOUN, ahead=1) and c.take(Tag.HEDGE, Tag.UTMOST)):
             break
     if not (sides or part) or continues_name(c):
         return None
@@ -222,8 +307,12 @@ def _of_landmark(
     modifier = Modifier("zone", value=link.link, zone=zone, place_words=words, viewpoint=viewpoint)
     if owner is None:
         return modifier
-    if owner.kind == "surface" and zone == Zone(("top",)) and link.link == "on":
-        return replace(modifier, kind="surface", zone=None, nouns=(owner,))
+    is_top = link.link == "on" or (link.link == "to" and owner.thing.name.endswith("counter"))
+    if owner.kind == "surface" and zone == Zone(("top",)) and is_top:
+        words, is_motion = f"{owner.thing.article} {owner.thing.text}".strip(), link.has(Tag.MOTION)
+        return Modifier("surface", "", link.link, (owner,), None, words, is_motion=is_motion)
+    if is_stove(owner):
+        modifier = replace(modifier, nouns=(owner,))
     if owner.kind in ("surface", "viewer") or owner.thing.text.lower() in (
         "image",
         "picture",
@@ -244,19 +333,24 @@ def _of_landmark(
     if zone.sides == ("middle",) and (is_set or (c.peek(Tag.AND) and c.peek(Tag.DET, ahead=1))):
         return replace(relation, value="between")
     if link.link == "from":
+        is_outside = owner.kind == "thing" or (not zone.part and owner.kind != "furniture")
+        if is_side and is_outside and not is_set and zone.sides in (("left",), ("right",)):
+            return replace(relation, value=BESIDE_ON[zone.sides[0]], is_bound=True, is_exit=False)
         return replace(relation, value="from", zone=None if zone.sides == ("top",) else zone)
     if is_side and zone.sides == ("top",) and not zone.part:
         return replace(relation, value="on")
     side = AS_SIDE.get(zone.sides[0], zone.sides[0]) if zone.sides else ""
-    is_within = link.link == "in" or (link.link != "to" and owner.kind != "vessel")
+    is_within = link.link == "in" or (link.link not in ("", "to") and owner.kind != "vessel")
     is_within = is_within and owner.kind in _SUPPORTS and (bool(zone.part) or side == "back")
-    if is_side and len(zone.sides) == 1 and side in _BESIDE and not is_within:
+    if is_side and len(zone.sides) == 1 and side in BESIDE_ON and not is_within:
         if zone.sides == ("bottom",) and owner.kind == "vessel":
             return replace(relation, value="in")
-        return replace(relation, value=_BESIDE[side])
+        return replace(relation, value=BESIDE_ON[side])
+    if zone.part == "other_side":  # It depends on where the thing lies.
+        return replace(relation, value="other")
     if zone.part == "side" and not zone.sides and not is_within:
         return replace(relation, value="near")
-    if link.link in ("near", "closer", "towards") or zone.part == "other_side":
+    if link.link in ("near", "closer", "towards"):
         return None
     is_in = owner.kind == "vessel" and link.link != "on"
     return replace(relation, value="in" if is_in else "on", zone=zone)

@@ -132,6 +132,7 @@ def _predicate(
         return found
     word = c.longest()
     is_state = word.has(Tag.STATE) and (is_bound or word.length > 1 or word.has(Tag.UNMOVED))
+    is_state |= word.key == "upright" and state.needs_place  # A thing keeps its pose.
     if is_state and not starts_name(c, word.length):
         return Modifier("trait", nouns=(Noun(replace(describe([c.advance(word)]), text="")),))
     for rule in (_completed_rank, _second_landmark, same_colour, _former_place, with_phrase, says):

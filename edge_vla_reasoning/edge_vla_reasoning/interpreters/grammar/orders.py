@@ -172,6 +172,24 @@ def _to_default(parts: Sequence[Chain], target: Description) -> Meaning:
     )
 
 
+def _put_only(parts: Sequence[Chain], action: str) -> Meaning:
+    """A verb that means "put" with one relation alone: "toss it in the bin", "hang it on ..."."""
+    relation, said = action.removeprefix("put "), particles(parts)
+    is_placed = any(each.is_place for part in parts for each in part.modifiers)
+    if relation == "in" and not is_placed and said & {"away", "out", "aside"}:
+        return _move(parts, "put") if "aside" in said else _to_default(parts, _BIN)
+    meaning = _move(parts, "put") if is_placed else Meaning([])
+    meant = ("in",) if relation == "in" else ("on", "above", "table")
+    commands = [
+        replace(each, readings=tuple(r for r in each.readings if r.relation in meant))
+        for each in meaning.commands
+        if each.readings[0].relation in meant
+    ]
+    if not commands or len(commands) < len(meaning.commands):
+        raise unsupported(f"I can only set a thing down. {ABILITIES}")
+    return replace(meaning, commands=commands)
+
+
 def _pick(parts: Sequence[Chain], action: str) -> Meaning:
     """A verb of taking moves the thing if it has a destination, or takes it out or off."""
     is_onto = any(
@@ -270,7 +288,7 @@ def _empty(parts: Sequence[Chain], contents: Description) -> Meaning:
         )
         source = Anchor("from", replace(attach(part.head, said[:start]), each=False))
         emptied.append(Chain(Noun(replace(contents, anchors=(source,))), said[start:]))
-    if any(each.is_place and each.kind != "surface" for each in emptied[-1].modifiers):
+    if any(m.is_place and (m.kind != "surface" or m.is_motion) for m in emptied[-1].modifiers):
         return _move(emptied, "put")
     return _commands(Task.PLACE, _things(emptied), relation="aside")
 
@@ -342,6 +360,7 @@ _MEANINGS: dict[str, Callable[[Sequence[Chain], str], Meaning]] = {
     **dict.fromkeys(("clear", "tidy", "empty"), _clear),
     **dict.fromkeys(("uncover", "unlid"), _uncover),
     **dict.fromkeys(("cover", "fill", "replace"), _with_second),
+    **dict.fromkeys(("put in", "put on"), _put_only),
     "remove": _remove,
     "turn": _turn,
     "give": _give,

@@ -19,6 +19,7 @@ from edge_vla_reasoning.interpreters.grammar.destinations import (
     placement,
     relation_of,
 )
+from edge_vla_reasoning.interpreters.grammar.locations import BESIDE_ON, is_stove
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Modifier, Noun, Zone
 from edge_vla_reasoning.refusals import unreadable
 
@@ -29,7 +30,7 @@ _TOWARDS = ("to", "towards", "a", "hacia", "nach", "vers")
 
 def placements(part: Chain, action: str) -> list[Placement]:
     """Every reading of a chain after a verb of moving, the likeliest first."""
-    said = list(_with_ways(part.modifiers, action))
+    said = _in_context(list(_with_ways(part.modifiers, action)))
     details = _details(part.modifiers)
     found, failures = [], []
     for _, setting, start in sorted(_divisions(part.head, said, action)):
@@ -109,8 +110,44 @@ def _with_ways(modifiers: Sequence[Modifier], action: str) -> Iterator[Modifier]
                 yield replace(each, kind="direction", zone=zone, place_words=each.words)
         elif each.value in ("from", "apart_from") and _is_detail(before) and before.amount:
             yield replace(each, value="near") if each.kind == "relation" else each  # "5 cm from".
+        elif _is_detail(before) and before.joiner == "and":  # "... and slightly left of it".
+            yield from [replace(each, joiner="and")] * (not _is_detail(each))
         elif not _is_detail(each):
             yield each
+
+
+def _in_context(said: Sequence[Modifier]) -> list[Modifier]:
+    """The modifiers, each with the meaning that the one before it gives it."""
+    found = list(said[:1])
+    for each in said[1:]:
+        before = found[-1]
+        is_its_side = each.value in BESIDE_ON.values() and each.nouns[0].thing.pronoun == "it"
+        if before.value == "near" and before.kind == "relation" and is_its_side and each.is_place:
+            found[-1] = replace(before, value=each.value)  # "Next to the plate, on its left".
+        elif before.kind == "surface" and before.is_place and each.is_place:
+            found.append(_on_surface(each, before.nouns[0]))
+        else:
+            found.append(each)
+    if found and not any(each.is_place for each in found):
+        last = found[-1]  # "Put the can with the other cans".
+        if last.kind == "with" and last.nouns[0].thing.is_rest and not last.is_negated:
+            found[-1] = replace(last, kind="relation", value="near")
+    return found
+
+
+def _on_surface(place: Modifier, surface: Noun) -> Modifier:
+    """After "on the table", a thing goes beside a landmark, and not on a part of it."""
+    if place.value == "to" and place.words.lower().startswith("where"):
+        return replace(place, value="near", is_motion=False)
+    zone = place.zone or Zone()
+    is_side = len(zone.sides) == 1 and zone.sides[0] in BESIDE_ON and zone.part in ("", "side")
+    if not (is_side and place.nouns and place.value in ("", "on", "at", "to")):
+        return place
+    if place.kind == "zone" and (is_stove(surface) or not is_stove(place.nouns[0])):
+        return place
+    landmark = replace(place.nouns[0], kind="furniture")
+    relation = BESIDE_ON[zone.sides[0]]
+    return replace(place, kind="relation", value=relation, nouns=(landmark,), zone=None)
 
 
 def _divisions(
@@ -132,7 +169,9 @@ def _divisions(
         is_rank = place.value == "nearest" and any(m.zone for m in said[setting:start])
         if setting < start and relation_of(place, is_on_surface=True) in BESIDE and not is_rank:
             if head.thing.pronoun or not first.is_bare_side:
-                yield starts.index(setting) - 6.5, setting, start
+                # In "in the bowl on the desk, left of the lamp", the desk locates the bowl.
+                is_late = any(relation_of(said[i]) in ONTO for i in starts if i < setting)
+                yield starts.index(setting) - 6.5 * (first.is_motion or not is_late), setting, start
             if first.kind != "zone":
                 continue
         is_towards = action == "move" and place.words.lower().partition(" ")[0] in _TOWARDS

@@ -42,6 +42,7 @@ class Tag(IntEnum):
     STOOD = auto()  # Ends "where the cube was".
     EXISTS = auto()  # Introduces a thing: "there is", "look at".
     REACH = auto()  # "Reach over". Says how to get to a thing.
+    WALK = auto()  # The robot's own motion: "turn left". With the value "to", a thing follows.
     ROLE = auto()  # "Target", before a colon.
 
     # Words that forbid, doubt or postpone. Only a rule that honours them may take them.
@@ -117,6 +118,7 @@ class Tag(IntEnum):
     # The words of a noun phrase.
     SIDE = auto()  # "Left".
     SIDE_NOUN = auto()  # "Corner". Its value is the part of a `Region`.
+    SPOT = auto()  # "Gap". With the value "free", it says that nothing lies there.
     DEPTH = auto()  # "Near" and "far", before a SIDE_NOUN.
     EXTREME = auto()  # "Largest".
     ORDINAL = auto()

@@ -25,6 +25,8 @@ _RANKING_KEYS = {
     "tallest": ("size", "tallest"),
 }
 _SUPPORTS = ("from", "in", "on")
+# The scene decides whether "to" means on or in. With no scene, these nouns make it "in".
+_HOLLOW = ("bowl", "cup", "mug", "pot", "pan", "jar", "bag", "bucket", "drawer", "sink")
 
 
 def parse(interpreter: Interpreter, instruction: str) -> Json:
@@ -112,7 +114,8 @@ class _Converter:
         elif relation in ("to", "above"):
             rest["preposition"] = relation
             container = (targets[0].carrier or targets[0]).form == "container"
-            relation = "in" if container else "on"
+            is_hollow = relation == "to" and targets[0].name.rpartition(" ")[2] in _HOLLOW
+            relation = "in" if container or is_hollow else "on"
         elif relation == "aside" and any(a.relation in _SUPPORTS for a in reading.object.anchors):
             relation, target = "out_of", None
             rest |= {"place_words": reading.place_words} if reading.place_words else {}
