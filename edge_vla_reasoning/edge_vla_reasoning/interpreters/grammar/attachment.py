@@ -49,9 +49,16 @@ def attach(head: Noun, modifiers: Sequence[Modifier]) -> Description:
             thing = _with_unchecked(thing, modifiers[index:end])
         elif modifier.kind == "zone" and not modifier.is_negated:
             is_restated = (
-                modifier.joiner == "comma" and not modifier.value
+                modifier.joiner == "comma"
+                and not modifier.value
+                and any(
+                    {*each.zone.sides, *(modifier.zone or each.zone).sides} <= {"left", "right"}
+                    for each in zones[-1:]
+                    if each.zone
+                )
             )  # "My left, your right".
             zones = [*zones[: -1 if is_restated else None], modifier]
+            thing = _without_open_rank(thing) if modifier.completes_rank else thing
         elif modifier.kind == "relation":
             thing, end = _with_relation(thing, head, modifiers, index)
         elif modifier.kind == "except" and modifier.amount:  # "All the cubes except one".
@@ -164,7 +171,7 @@ def _with_relation(
     )
     is_second_rank = (
         head.is_partitive and thing.rankings and modifier.value in ("nearest", "farthest")
-    )
+    ) and not modifier.completes_rank
     sides = modifier.zone.sides if modifier.zone else ()
     if not anchors or is_in_group or is_second_rank or (modifier.zone and not sides):
         if modifier.is_negated or modifier.value in ("to", "place_of"):
@@ -279,7 +286,7 @@ def _with_trait(
     )
     text = (
         thing.text
-        if is_located or thing.pronoun
+        if is_located or thing.pronoun or thing.text == other.text
         else f"{other.text.removesuffix(' one')} {thing.text}"
         if lacks_noun(other)
         else thing.text

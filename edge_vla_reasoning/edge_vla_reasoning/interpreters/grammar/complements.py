@@ -5,7 +5,7 @@ from dataclasses import replace
 from edge_vla_common.types.description import Description
 from edge_vla_reasoning.interpreters.grammar.chain_state import ChainState, starts_clause
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
-from edge_vla_reasoning.interpreters.grammar.descriptions import describe, lacks_noun
+from edge_vla_reasoning.interpreters.grammar.descriptions import describe, is_same_kind, lacks_noun
 from edge_vla_reasoning.interpreters.grammar.locations import location
 from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase, noun, written
 from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun
@@ -64,6 +64,9 @@ def with_phrase(c: Cursor, state: ChainState, joiner: str) -> Modifier | None:
     is_object = bool(thing.form) and not (thing.is_card or host.thing.is_card)
     is_shown = thing.is_card or thing.is_written or thing.shows_symbol
     lies_on = is_object or (host.kind in ("furniture", "flat") and not is_shown)
+    is_alike = is_object and host.kind == "thing" and is_same_kind(host.thing, thing)
+    if is_alike and not (relation or state.mode.moves or state.mode.stacks):
+        return None  # "The cube with a cube on one side" shows no cube.
     if host.kind == "surface" and thing.is_rest:  # "On the table with the other cup".
         return Modifier("relation", value="near", nouns=(inner,))
     if relation and relation.value == "around" and not thing.several:  # "One on either side".
@@ -88,12 +91,14 @@ def with_phrase(c: Cursor, state: ChainState, joiner: str) -> Modifier | None:
 def _said_of_host(c: Cursor, state: ChainState) -> Modifier | None:
     """The "on it" of "with a star on it", unless the chain needs it as its destination."""
     start = c.at
-    while not c.peek(Tag.SIDE, Tag.LINK) and c.take(Tag.HEDGE, Tag.POSTURE, Tag.MARKED):
-        pass
+    while (c.link(1) or not c.peek(Tag.SIDE)) and not c.link():  # "Right behind it".
+        if not c.take(Tag.HEDGE, Tag.POSTURE, Tag.MARKED):
+            break
     found = location(c)
     if not found or found.value not in INVERSE or found.kind != "relation":
         return None
     is_needed = state.needs_place and c.peek(Tag.FULL_STOP, Tag.THEN, Tag.AND)
+    is_needed = is_needed and not found.value.endswith("_of")
     is_host = found.nouns[0].thing.pronoun in ("it", "them")
     return replace(found, words=c.since(start)) if is_host and not is_needed else None
 
@@ -102,12 +107,16 @@ def trait(
     c: Cursor, state: ChainState, joiner: str, is_bound: bool, has_copula: bool
 ) -> Modifier | None:
     """Another description of the same thing: "that is red", or ", the one on the left"."""
-    is_apposition = joiner == "comma" and not is_bound
+    is_spoken = c.word().key == "the" and c.word(1).key == "one" and not (joiner or state.found)
+    is_spoken = is_spoken and bool(state.head.thing.name)  # "The red cup the one on the tray".
+    is_apposition = (joiner == "comma" or is_spoken) and not is_bound
     if not (is_bound or is_apposition) or not starts_noun(c) or not (found := noun(c)):
         return None
     thing = found.thing
     if thing.pronoun or found.kind == "viewer" or c.peek(Tag.GOES, Tag.NEEDS, Tag.TOO):
         return None
+    if c.link() == "to" and lacks_noun(thing) and any(r.order == "inner" for r in thing.rankings):
+        return None  # "The third closest to ...", which `locations` could not read.
     if thing.name == "orange" and not thing.article:  # "That is orange".
         thing = replace(thing, name="", colours=("orange",), noun_omitted=True)
         found = Noun(thing)

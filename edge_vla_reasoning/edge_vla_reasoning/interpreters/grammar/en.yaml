@@ -25,7 +25,7 @@ patterns:
 respellings: {it's: it is, that's: that is, thats: that is, there's: there is, theres: there is,
   what's: what is, whats: what is, where's: where is, here's: here is, they're: they are,
   isn't: is not, isnt: is not, aren't: are not, arent: are not, whoever: the person who,
-  volt: V, volts: V}
+  ur: your, furtherest: furthest, fartherest: farthest, volt: V, volts: V}
 
 COURTESY: please, pls, plz, kindly, pleease, pretty please, thanks [a lot|so much|in advance|a bunch|a million|a ton|very much|again|for your help],
   thank <you> [very much|so much|kindly], many thanks, thx, ty, tysm, ta, cheers, much appreciated,
@@ -49,7 +49,8 @@ HESITATION: um, umm, uh, uhh, er, erm, hmm, hm
 VIEW:
   robot: (from|in) (your|the robot 's) [own] (perspective|point of view|viewpoint|view|vantage point|pov),
     from your (side|position|angle), as you see (it|them), as seen (by|from) you,
-    from where you (are|sit|stand) [sitting|standing], relative to you
+    from where you (are|sit|stand) [sitting|standing], relative to you,
+    (if|when|as) you (are facing|face) the table
   picture: (from|in) (my|our|the camera 's) (perspective|point of view|viewpoint|view|vantage point|pov),
     from my (side|position|angle), as i see (it|them), as seen (by|from) me, in the (image|camera),
     from where i (am|sit|stand) [sitting|standing]
@@ -123,7 +124,7 @@ VERB:
     retrieve, keep holding, dig out, go (pick up|grab|get|fetch)
   take: take, unhang, unhook
   get: get
-  choose: choose, select
+  choose: choose, select, your target is, (i am|i'm) thinking of
   reach: reach (for|to|towards|toward), go for
   point: point [out], show [me], indicate, hover (over|above), highlight, (point|direct) me to, gesture,
     aim, point (your|the) (finger|gripper|arm|hand)
@@ -250,7 +251,7 @@ PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime,
   imagine, suppose, pretend, what if, in your head, mentally, virtually, simulate, said, told,
   with (your|force|both hands|one hand), myself, ourselves, (in|into) my hand, from a height, twice
 STRAY: was, were, be, would, could, did, do, does, i, we, why, how, here, anywhere, yet, really, so, maybe,
-  perhaps, probably, he, she, am, been, being, had, might, i'm, i'll, i'd, you'd, yonder, though, although,
+  perhaps, probably, he, she, am, been, being, had, might, i'm, i'll, i'd, you'd, yonder, yours, though, although,
   however, anyway, ever, still, than, quite, rather, such, whom, actually, forth, invisible, imaginary,
   missing, nonexistent, wrong, former, went, gone, fell, fallen, got, came, took, sat, looks, looked,
   seems, seemed, appears, ended, landed, rolled, slid, jumped, lives, fits, likes, loves, thinks, knows,
@@ -284,7 +285,7 @@ IT: {"": "it, him, her, this, that, this one, that one, the (answer|result), its
 THERE: {to: "there, over there, (in|to) the same (place|spot)", "on": "on top, atop, on there, on top of (both|the two)",
   in: "inside, in, in there", under: "underneath, beneath", around: on (either|both|each) side~,
   place_of: "in its place, (to|in|into|on|at) its (old|former|original|previous) <spot>", near: "nearby, close by, alongside"}
-VIEWER: {picture: "me, us, the (camera|viewer)", robot: "you, yourself, the (robot|arm|base), your (base|body), the robot (base|arm), the robot 's base"}
+VIEWER: {picture: "me, us, the (camera|viewer), where i (am|stand|sit) [standing|sitting]", robot: "you, yourself, the (robot|arm|base), your (base|body), the robot (base|arm), the robot 's base"}
 RECIPROCAL: each other, one another, eachother
 WHAT: {"": "what, whatever", place: "where, somewhere, the (place|spot|position) where"}
 
@@ -311,7 +312,7 @@ LINK:
   above: above, over
   in: in, into, in to, inside [of], within, in side [of]
   near: near [to], nearby, close (to|by), next (to|too|door to), nextto, (beside|besides) [of|to], by, alongside [of],
-    along side [of], near (by|of), next of,
+    along side [of], near (by|of), next of, paired [up] with,
     (almost|nearly) touching, adjacent [to], by the side of, side by side with, in the vicinity of, neighbouring, neighboring
   closer: closer to, nearer [to]
   farther: (farther|further) [away] from
@@ -332,7 +333,7 @@ LINK:
   from: from, out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
   along: along
   other: through, across [from], outside [of], opposite [of|to|from], past, via, facing,
-    (diagonal|diagonally|parallel|perpendicular) (to|from|with), in line with, (aligned|lined up|level) with
+    (diagonal|diagonally|parallel|perpendicular|kitty corner) (to|from|with), in line with, (aligned|lined up|level) with
 MOTION: to, into, onto, on to, in to, ->, =>, →, @, over to, up to, in [the] place of,
   (to|in|into|on|at) the (old|former|original|previous) <spot> of
 EXIT: out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
@@ -340,7 +341,7 @@ NEAREST:
   nearest: nearest, closest, nearer, closer
   farthest: farthest, furthest, most distant, (farthest|furthest) away, farther, further
 THAN: than
-UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right), [the] most
+UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right) [hand], [the] most
 DIRECTION:
   left: leftward~, from right to left, right to left
   right: rightward~, from left to right, left to right
@@ -382,18 +383,21 @@ LAYER:
   middle: in the middle, next, second, in between
   top: (at|on) [the] [very] top, last, highest
   start: (starting|beginning) with
-SPATIAL: outer, inner, outside, diagonal, diagonally, triangle of, aligned, arranged, parallel, perpendicular, count, counting,
+SPATIAL: outer, inner, outside, diagonal, diagonally, (triangle|circle|ring|diamond|arc) of, aligned, arranged, parallel, perpendicular, count, counting,
     start, starting, direction, distance, apart, away, straight line, vertically, horizontally, sideways,
     spaces, neighbor~, neighbour~, forming, forms
 
 SIDE:
-  left: left [hand|most], leftmost, lefthand, (far|very|extreme|furthest|farthest) left, west
-  right: right [hand|most], rightmost, righthand, (far|very|extreme|furthest|farthest) right, east
+  left: left [hand|most], leftmost, lefthand, (far|very|extreme|furthest|farthest) left [hand], west,
+    (leftmost|left most) position
+  right: right [hand|most], rightmost, righthand, (far|very|extreme|furthest|farthest) right [hand], east,
+    (rightmost|right most) position
   top: top [most], topmost, upper, uppermost, very top, highest up
   bottom: bottom [most], bottommost, lower, lowermost, very bottom, lowest down
   front: front [most], frontmost, foreground, south
-  back: back [most], backmost, rear, rearmost, background, north
-  middle: middle [most], mid, center, centre, central, centermost, dead (center|centre)
+  back: back [most], backmost, (furthest|farthest) back, rear, rearmost, background, north
+  middle: middle [most], mid, center, centre, central, centermost, dead (center|centre),
+    most (central|centered|centred), middlemost, (middle|center|centre|central) most [position]
 SIDE_NOUN: {side: "side, face, half, part, portion, area, section, region, quadrant", edge: "edge, end, border, rim",
   corner: corner, row: "row, column"}
 SPOT: {"": <room>, free: (empty|open|free|clear|vacant|unoccupied|available) <room>}
@@ -412,13 +416,15 @@ STATE:
   upright: upright, standing [up|upright], vertical
   lying: lying [down|flat], fallen [over], toppled, (tipped|knocked) over, on its side
   alone: alone, all alone, lone, [most] isolated, solitary, [all|off] by (itself|themselves), on (its|their) own,
-    (with|has) nothing (near|next to|around|beside) it
-ADJECTIVE: wooden, metal, metallic, plastic, steel, ceramic, transparent, translucent, opaque,
+    (with|has) nothing (near|next to|around|beside) it, (without [a|any]|with no|has no) (neighbor~|neighbour~)
+ADJECTIVE: wooden, metal, metallic, plastic, steel, ceramic, transparent, see through, translucent, opaque,
   shiny, glossy, matte, dull, rusty, dirty, clean, clear, old, new, broken, open, soft, fluffy, furry, smooth,
   rough, round, square, rectangular, triangular, hexagonal, oval, flat, thin, thick, long, short, tall, wide,
   narrow, heavy, hollow, solid, golden, gold, silver, spotty, stripy, plain, blank, wet, hot, cold, ripe,
   defective, faulty, bad, good, bent, full, torn, spare, loose, colorful, colourful, beige, tan, in (the|my|your) way
-UNCHECKED: outer, inner, outermost, innermost, neighbouring, neighboring, (second|third) [to|from] last
+UNCHECKED: outer, inner, outermost, innermost, neighbouring, neighboring, (second|third) [to|from] last,
+  next to last, penultimate, (by|from) (its|the) handle, at an angle, in your hand~, (inner|outer) most,
+  in a (triangle|triangular|diamond|square) (shape|formation|pattern)
 SHADE: dark, light, bright, pale, deep
 MATCHING:
   "": matching, corresponding, (same|matching|corresponding) (colour|color|coloured|colored), <hue> (matching|matched)
@@ -499,7 +505,7 @@ LETTER_STEP:
 CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
   piece, slice, mat, pad, spot, sheet, paper, square, creature, machine, instrument, character,
   cartoon, head, print, pattern, design, outline, package, pack, product, store, shop, website,
-  thingie, first aid, part~, pieces
+  thingie, first aid, (credit|debit|bank|business|memory) card, part~, pieces
 NUMBER: {0: zero, 1: one, 2: "two, a couple [of]", 3: three, 4: four, 5: five, 6: six, 7: seven, 8: eight, 9: nine,
   10: ten, 11: eleven, 12: "twelve, [a] dozen", 13: thirteen, 14: fourteen, 15: fifteen, 16: sixteen,
   17: seventeen, 18: eighteen, 19: nineteen, 20: twenty, 30: thirty, 40: forty, 50: fifty,

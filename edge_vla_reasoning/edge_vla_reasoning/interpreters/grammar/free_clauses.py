@@ -50,6 +50,7 @@ def free_clause(
     locates = locates or (
         first.has(Tag.NUMBER) and bool(c.peek(Tag.SPATIAL, Tag.LINK, Tag.PARTICLE, ahead=2))
     )
+    locates = locates or (first.has(Tag.OF) and bool(c.peek(Tag.NUMBER, Tag.GROUP, ahead=2)))
     if not (describes or (locates and not needs_place and not first.has(Tag.MOTION, Tag.TRAILER))):
         return None
     start, tokens = c.at, _extent(c, needs_place)
@@ -61,7 +62,11 @@ def free_clause(
         return None
     c.at += sum(each.length for each in tokens)
     words = c.since(start)
-    if is_locating(tokens):
+    # A plain block has no looks that a verb or another block could describe.
+    is_block = host.thing.only_form and host.thing.form in ("cube", "block")
+    has_block = any(each.tags.get(Tag.FORM) in ("cube", "block") for each in tokens)
+    has_verb = any(each.has(Tag.VERB, Tag.UNSUPPORTED) for each in tokens[1:2]) and is_clause
+    if is_locating(tokens) or first.has(Tag.OF) or (is_block and (has_block or has_verb)):
         return Modifier("unchecked", words, is_bound=is_clause)
     if not describes:
         return None
@@ -86,8 +91,21 @@ def is_locating(tokens: Sequence[Token]) -> bool:
         each.has(*_LOCATING, *_LOCATING_TOO)
         or each.link not in _PLAIN_LINKS
         or (each.has(Tag.VIEWER) and bool(before.link))
+        or (each.tags.get(Tag.PARTICLE) in ("up", "down") and before.has(Tag.COPULA))
         for before, each in zip([Token(""), *tokens], tokens, strict=False)
     )
+
+
+def follows_pick(c: Cursor) -> bool:
+    """Whether the last verb before here is one like "grab", which takes no destination."""
+    verbs = (
+        c.peek(Tag.VERB, ahead=-back)
+        for back in range(1, c.at + 1)
+        if c.longest(-back).has(Tag.VERB)
+        and not c.word(-back - 1).has(Tag.DET, Tag.COLOUR, Tag.SIDE)
+    )
+    verb = next(filter(None, verbs), None)
+    return verb is not None and verb.tags[Tag.VERB] in ("pick", "choose")
 
 
 def starts_order(c: Cursor, ahead: int) -> bool:

@@ -38,7 +38,8 @@ def is_referring(thing: Description) -> bool:
     """Whether a phrase takes such pains to single out one thing that it must mean a pick."""
     places = (thing.rankings, thing.anchors, thing.regions, thing.states, thing.unchecked)
     located = sum(map(len, places)) + bool(thing.ordinal)
-    is_one_thing = thing.has_noun and bool(thing.form or thing.colours) and not thing.several
+    is_named = thing.has_noun or bool(thing.anchors) or located > 1
+    is_one_thing = is_named and bool(thing.form or thing.colours) and not thing.several
     is_one_thing = is_one_thing and (thing.has_clause or " " not in thing.name)
     return is_one_thing and located > 0 and located + bool(thing.colours) > 1
 
@@ -131,9 +132,14 @@ def _is_heading(clause: Clause, later: Sequence[Clause]) -> bool:
 def _is_wished_for(part: Chain, earlier: Sequence[Clause]) -> bool:
     """Whether "I want X" only says which thing is wanted: "I want the cube nearest you"."""
     thing, kinds = part.head.thing, {each.kind for each in part.modifiers}
+    is_choice = any(p.head.thing.several for each in earlier for p in each.parts)
+    is_choice = is_choice and all(each.kind != "order" for each in earlier)
+    if is_choice and thing.text.lower() == "one" and thing.article and part.modifiers:
+        return not any(each.is_place and each.value in ("on", "in") for each in part.modifiers[1:])
     if thing.pronoun or kinds & {"particle", "manner", "turn", "measure", "direction"}:
         return False
     places = [m for m in part.modifiers if m.is_place and m.value not in ("nearest", "farthest")]
+    places = [m for m in places if (m.kind, m.viewpoint) != ("zone", "robot") or m.value == "to"]
     if lacks_noun(thing) and any(each.kind in ("topic", "fact") for each in earlier):
         return all(each.kind == "zone" for each in places)
     return not places and is_referring(attach(part.head, part.modifiers))

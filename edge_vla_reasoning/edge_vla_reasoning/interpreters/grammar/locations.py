@@ -121,7 +121,7 @@ def _skip_degree(c: Cursor) -> None:
 def _preposition(c: Cursor) -> Modifier | None:
     start = c.at
     is_locator = c.lexicon.adjectives_follow and c.take(Tag.OF) is not None  # "El de arriba".
-    is_utmost = c.take(Tag.UTMOST) is not None
+    is_utmost = not c.longest().has(Tag.SIDE) and c.take(Tag.UTMOST) is not None
     if way := c.take_longest(Tag.DIRECTION):
         sides = Zone((way.tags[Tag.DIRECTION],), is_utmost=is_utmost)
         return Modifier("direction", zone=sides, place_words=way.text, viewpoint=c.viewpoint)

@@ -11,12 +11,14 @@ from edge_vla_reasoning.interpreters.grammar.complements import (
     trait,
     with_phrase,
 )
+from edge_vla_reasoning.interpreters.grammar.continuations import with_next
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.descriptions import describe, lacks_noun
-from edge_vla_reasoning.interpreters.grammar.free_clauses import free_clause
+from edge_vla_reasoning.interpreters.grammar.free_clauses import follows_pick, free_clause
 from edge_vla_reasoning.interpreters.grammar.locations import location, measure, nearest, turn
+from edge_vla_reasoning.interpreters.grammar.memberships import membership
 from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase, noun
-from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Modifier, Noun
+from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Modifier, Noun, Zone
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.interpreters.grammar.words import starts_name
 from edge_vla_reasoning.refusals import not_understood
@@ -44,7 +46,7 @@ def modifiers(
     """The modifiers here. With ``opens_clause``, the first is a predicate, such as "is red"."""
     state = ChainState(mode, head)
     while found := c.attempt(_modifier, state, opens_clause and not state.found):
-        state.found.append(found)
+        state.found = with_next(state, found)
         if len(state.found) > _MAX_MODIFIERS:
             raise not_understood("That sentence is too long for me.")
     return tuple(state.found)
@@ -72,7 +74,11 @@ def _modifier(c: Cursor, state: ChainState, opens_clause: bool) -> Modifier | No
     relative = c.take_longest(Tag.RELATIVE) if not c.peek(Tag.WANTED) else None
     is_joined = joiner in ("and", "but")
     is_bound = bool(relative) or opens_clause or (is_joined and state.last.is_bound)
+    is_modal = relative and c.word().key in ("would", "should") and c.word(1).key == "be"
+    c.at += 2 * bool(is_modal and follows_pick(c))
     has_copula = is_bound and bool(c.take(Tag.COPULA) or c.word(-1).key == "be")
+    if has_copula and relative and not c.lexicon.verb_may_end_clause:
+        c.skip(Tag.COMMA)  # Left by an aside: "that is, as I see it, ...".
     is_result = not is_bound and not c.peek(Tag.SLIGHT) and c.take(Tag.RESULTING) is not None
     if not (found := c.attempt(_predicate, state, joiner, is_bound, has_copula)):
         is_article = relative and relative.has(Tag.DET) and joiner  # "... and that ball".
@@ -128,9 +134,21 @@ def _predicate(
         has_type = not is_bound or state.mode.stacks or value == "together"
         return Modifier("manner", value=value) if has_type else None
     _skip_hedges(c, state)
-    if found := c.attempt(_exception, state, joiner, is_bound):
-        return found
+    is_over = c.word().key in ("over", "off") and c.longest().length == 1
+    if is_over and c.link(1) in ("on", "in", "at", "near") and (is_bound or follows_pick(c)):
+        c.at += 1  # "Over on the left".
     word = c.longest()
+    if (
+        word.has(Tag.UNCHECKED)
+        and c.link()
+        and not (state.needs_place and ends_phrase(c, word.length))
+    ):
+        return Modifier("unchecked", c.advance(word).text, is_bound=True)  # "By its handle".
+    if word.link == "from" and c.word(1).key == "there" and not state.head.thing.pronoun:
+        c.at += 2
+        return Modifier("trait")
+    if not word.has(Tag.STATE) and (found := c.attempt(_exception, state, joiner, is_bound)):
+        return found
     is_state = word.has(Tag.STATE) and (is_bound or word.length > 1 or word.has(Tag.UNMOVED))
     is_state |= word.key == "upright" and state.needs_place  # A thing keeps its pose.
     if is_state and not starts_name(c, word.length):
@@ -186,23 +204,45 @@ def _located(c: Cursor, state: ChainState, is_bound: bool) -> Modifier | None:
         and (is_vague or state.has_place)
     ):
         return None
-    if not (found := location(c)) or found.kind != "relation":
+    start = c.at
+    if not (found := location(c)):
+        return None
+    if c.peek(Tag.THAN):
+        return _compared(c, found)
+    has_group = any(c.word(index - c.at).has(Tag.GROUP) for index in range(start, c.at))
+    if found.kind == "zone" and found.zone and found.zone.part != "row" and has_group:
+        return found if state.needs_place else Modifier("unchecked")  # "At the end of the row".
+    if found.kind != "relation":
         return found
+    is_block = {state.head.thing.form, found.nouns[0].thing.form} <= {"cube", "block"}
+    if is_block and word.key == "to" and found.is_motion and state.found and follows_pick(c):
+        return Modifier("unchecked", is_bound=True)  # It ends words that locate, and is no goal.
+    if member := membership(found, state, word):
+        return member
+    if found.value == "from" and found.zone in (Zone(("left",)), Zone(("right",))):
+        side = f"{found.zone.sides[0]}_of"  # "From the left of the pot".
+        return replace(found, value=side, zone=None, is_bound=True)
     landmark = found.nouns[0].thing
     is_worn = host.kind == "person" and found.value == "in"
     is_origin = found.value == "from" and not (
         landmark.article or landmark.form or landmark.pronoun
     )
+    is_origin = is_origin and not (found.nouns[0].kind == "viewer" and state.last.kind == "zone")
     if (is_worn or is_origin) and state.has_place and not is_bound:
         return None
-    if found.value in ("closer", "farther") and c.take(Tag.THAN):  # "... than the others".
-        rival = noun(c)
-        return found if rival and rival.thing.is_rest else None
     while found.value not in _ONE_LANDMARK and (
         more := c.attempt(_next_landmark, found, state.mode.moves and not is_bound)
     ):
         found = replace(found, nouns=(*found.nouns, more))
     return found
+
+
+def _compared(c: Cursor, found: Modifier) -> Modifier | None:
+    """A comparison. Only one with all the others has a type: "closer to you than the rest"."""
+    c.take(Tag.THAN)
+    rival = noun(c) if found.value in ("closer", "farther") else None
+    c.take(Tag.COPULA)
+    return replace(found, is_bound=True) if rival and rival.thing.is_rest else None
 
 
 def _next_landmark(c: Cursor, found: Modifier, may_list_objects: bool) -> Noun | None:
@@ -212,7 +252,7 @@ def _next_landmark(c: Cursor, found: Modifier, may_list_objects: bool) -> Noun |
     if not (has_comma or has_and) or starts_clause(c) or c.peek(Tag.THERE):
         return None
     with c.looking_ahead():
-        is_modifier = location(c) is not None
+        is_modifier = c.peek(Tag.SLIGHT) or location(c)
     if is_modifier or not (landmark := noun(c)) or c.peek(*PREDICATES, Tag.TOO):
         return None
     first, other = found.nouns[0].thing, landmark.thing
@@ -253,9 +293,10 @@ def _completed_rank(c: Cursor, state: ChainState, joiner: str) -> Modifier | Non
         rank = next((each for each in thing.rankings if each.order in ("inner", "outer")), None)
         if rank and thing.text:
             is_last = sum(bool(token.link) for _, token in c.clause_ahead()) == 1
+            is_side = c.peek(Tag.SIDE, ahead=2) and c.word(3).key != "of" and not state.mode.moves
             if (
                 link == "to"
-                and not is_viewer
+                and not (is_viewer or is_side)
                 and (rank.order == "outer" or (state.needs_place and is_last))
             ):
                 return None

@@ -100,7 +100,10 @@ def _described(c: Cursor) -> Noun | None:
     if count:
         quantity |= _counted(count)
     if article and article.tags[Tag.DET] == "some" and words and _is_plural(c, words):
-        raise not_understood(f'How many is "{c.since(start)}"? Give a number, or say "all".')
+        with c.looking_ahead(start - c.at):
+            is_lead_in = _follows_lead_in(c)
+        if not is_lead_in:
+            raise not_understood(f'How many is "{c.since(start)}"? Give a number, or say "all".')
     if "share" in quantity and words and not _is_plural(c, words) and c.lexicon.language == "en":
         raise not_understood(f'I can take "{lead}" only several things.')
     found = _with_quantity(c, words, quantity, article, lead)
@@ -117,6 +120,12 @@ def _quantity(c: Cursor) -> tuple[dict[str, Any], Token | None]:
             value = expression(c)
         if value and value.length > 1 and not c.peek(Tag.NUMBER):
             break  # "Half of six".
+        if c.word().key in ("only", "just", "exactly") and c.peek(Tag.NUMBER, ahead=1):
+            c.at += c.word(-1).has(Tag.WITH)  # "With only one cube beside it".
+        if c.peek(Tag.FEW) and _follows_lead_in(c):  # "There are a few cubes".
+            c.take(Tag.FEW)
+            quantity["several"] = True
+            continue
         if c.peek(Tag.FEW):
             raise not_understood(f'How many is "{c.longest().text}"? Give a number, or say "all".')
         if c.longest().has(Tag.THING) and c.longest().has(Tag.EVERY, Tag.REST):
@@ -154,6 +163,17 @@ def _quantity(c: Cursor) -> tuple[dict[str, Any], Token | None]:
         if not article and c.peek(Tag.DET, Tag.IT, ahead=1):
             c.take(Tag.OF)
     return quantity, article
+
+
+def _follows_lead_in(c: Cursor) -> bool:
+    """Whether words like "there are" end here, and no later order means the whole set."""
+    is_introduced = any(
+        each.length == back and each.tags.get(Tag.EXISTS) == ""
+        for back in (1, 2, 3)
+        for each in c.entries(-back)
+    )
+    later = [c.word(ahead) for ahead in range(len(c.words) - c.at)]
+    return is_introduced and not any(each.tags.get(Tag.IT) == "them" for each in later)
 
 
 def _article(c: Cursor) -> Token | None:
@@ -283,6 +303,7 @@ def _kind(head: Token, thing: Description) -> Any:
 def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
     """The noun with an "of" phrase: a choice, a group, a picture's subject, or more of its name."""
     begin, thing = c.at, outer.thing
+    is_formation = c.peek(Tag.SPATIAL, ahead=-1) is not None  # "The triangle of cubes".
     if c.peek(Tag.SAME_COLOUR, Tag.FOR) or not c.take_longest(Tag.OF) or outer.kind == "surface":
         return None
     is_zone = c.peek(Tag.SIDE, Tag.SIDE_NOUN, ahead=int(c.word().has(Tag.DET)))
@@ -295,7 +316,19 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
         return None
     other, text = inner.thing, c.since(start).removeprefix(thing.article).strip()
     is_set = other.several or other.may_be_plural or other.pronoun == "them"
-    if outer.kind == "group" and is_set and (other.form or not thing.name.endswith("pair")):
+    is_count = not other.name and not other.is_card and bool(other.count or other.number)
+    if outer.kind == "group" and is_count and not other.colours:  # "The group of three".
+        count = other.count or int(other.number or 0)
+        return Noun(replace(thing, text=text, name="", count=count, several=True), "group")
+    is_member = (thing.form or thing.colours) and not thing.is_card and outer.kind == "thing"
+    if is_member and ((is_count and other.article) or (inner.kind == "group" and not other.form)):
+        # "The left cube of the two" says no more, unless a clause describes the two.
+        return replace(outer, is_partitive=True) if is_count and ends_phrase(c) else None
+    if (
+        (outer.kind == "group" or (is_formation and other.form))
+        and is_set
+        and (other.form or not thing.name.endswith("pair"))
+    ):
         count = other.count or 2 * thing.name.endswith("pair")
         group = replace(descriptions.merged(other, replace(thing, name="")), count=count)
         return Noun(replace(group, text=text, article=thing.article, several=True), "group")
@@ -311,6 +344,9 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
         return Noun(replace(showing(thing, other), text=text))
     named = descriptions.with_tail(thing, c.since(begin))
     kind = "thing" if outer.kind == "group" else outer.kind
+    kind = (
+        "group" if inner.kind == "group" and other.form else kind
+    )  # "The tip of the row of cubes".
     return Noun(replace(named, text=text, is_stack=thing.is_stack and bool(other.form)), kind)
 
 

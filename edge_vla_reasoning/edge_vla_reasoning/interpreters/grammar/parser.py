@@ -12,6 +12,7 @@ from edge_vla_reasoning.interpreters.grammar.clauses import parse_clauses
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.discourse import task_of
 from edge_vla_reasoning.interpreters.grammar.lexicon import LANGUAGES, Lexicon, load_lexicon
+from edge_vla_reasoning.interpreters.grammar.loose_picks import loose_pick
 from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.safeguards import forbidding_word, why_unreadable
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Noun
@@ -22,6 +23,7 @@ from edge_vla_reasoning.interpreters.grammar.tokens import (
     split_words,
     tokens_of,
     without_fillers,
+    without_restated_side,
 )
 from edge_vla_reasoning.interpreters.grammar.typos import correct_certain_typos, typo_guesses
 from edge_vla_reasoning.interpreters.grammar.words import starts_name
@@ -46,6 +48,8 @@ def parse_instruction(instruction: str) -> TaskSpec:
     except EdgeVlaError as error:
         if task_with_typos := _read_with_typos(words, lexicon, error.code is ErrorCode.PROHIBITED):
             return task_with_typos
+        if pick := loose_pick(_cursor(words, lexicon)):
+            return pick
         raise
     # With no verb, the verb may just be misspelt: "mvoe cube to K".
     return (_is_terse(task) and _read_with_typos(words, lexicon, False)) or task
@@ -157,6 +161,8 @@ def _cursor(words: Sequence[Token], lexicon: Lexicon) -> Cursor:
     }
     if len(views) > 1:
         raise not_understood("That gives two points of view.")
+    if not views:
+        words, views = without_restated_side(words, lexicon)
     return Cursor(without_fillers(words, lexicon), lexicon, *views)
 
 

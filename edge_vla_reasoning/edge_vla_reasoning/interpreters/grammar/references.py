@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 from edge_vla_common.types.description import Description, Side
 from edge_vla_common.types.task import Command, Reading
+from edge_vla_reasoning.interpreters.grammar.complements import INVERSE
 from edge_vla_reasoning.interpreters.grammar.descriptions import (
     as_one,
     is_same_kind,
@@ -76,6 +77,13 @@ class References:
             for each in topics:
                 each.is_used = True
             return [_in_place_of(thing, each.thing) for each in topics]
+        if self.latest and (located := _as_landmark_of(thing, self.latest.thing)):
+            self.latest.is_used = True
+            return [located]
+        if (topic := self._fitting(thing)) and topic.thing.several and not thing.several:
+            is_in_set = [a.relation == "in" and a.landmark == topic.thing for a in thing.anchors]
+            if is_in_set == [True] and topic.thing.form in ("cube", "block", "ball", "cylinder"):
+                thing = replace(thing, anchors=())  # "See the group? Take the red one in it".
         is_landmark = any(each.landmark in (t.thing for t in self._fresh) for each in thing.anchors)
         if (topic := self._fitting(thing)) and not (is_landmark and not topic.thing.several):
             topic.is_used = True
@@ -155,6 +163,22 @@ class References:
         return None
 
 
+def _as_landmark_of(thing: Description, topic: Description) -> Description | None:
+    """The thing, if a topic was located by it: "A red cube is behind a blue one. Take the blue"."""
+    if len(topic.anchors) != 1 or thing.anchors or not thing.colours:
+        return None
+    (anchor,) = topic.anchors
+    known = anchor.landmark
+    is_meant = thing.colours == known.colours != topic.colours and not known.several
+    is_meant = is_meant and (lacks_noun(thing) or is_same_kind(thing, known))
+    if not is_meant or anchor.relation not in INVERSE or anchor.relation in ("in", "on", "under"):
+        return None
+    relation: Any = INVERSE[anchor.relation]
+    other = replace(topic, anchors=(), any_will_do=not topic.several)
+    inverse = replace(anchor, relation=relation, landmark=other)
+    return merged(replace(thing, anchors=(inverse,)), known)
+
+
 def _worded_as(pronoun: Description, thing: Description) -> Description:
     """A pronoun with the words of what it stands for. The planner still goes by what was moved."""
     is_whole = pronoun.text in (pronoun.pronoun, "there")
@@ -176,7 +200,7 @@ def _narrowed(thing: Description, topic: Topic) -> Description:
     """The thing, with what its topic says of it or of the set that it belongs to."""
     known = topic.thing
     if not known.several or thing.several:
-        both = merged(thing, known)
+        both = merged(thing, replace(known, colours=() if thing.colours else known.colours))
         is_bare = lacks_noun(thing) and not (thing.colours or thing.rankings or thing.anchors)
         quantity = {
             "several": known.several or thing.several,

@@ -17,7 +17,7 @@ def topic(c: Cursor) -> Clause | None:
     word = c.take_longest(Tag.EXISTS)
     if word is None and c.word().tags.get(Tag.DET) != "which":
         return None
-    listed = c.attempt(parts, Mode())
+    listed = (c.attempt(_part_of_table) if word else None) or c.attempt(parts, Mode())
     if listed is None and word and (located := modifiers(c, Mode(), IMPLIED)):  # "Look left".
         listed = (Chain(IMPLIED, located),)
     return (
@@ -25,6 +25,13 @@ def topic(c: Cursor) -> Clause | None:
         if listed
         else None
     )
+
+
+def _part_of_table(c: Cursor) -> tuple[Chain, ...] | None:
+    """The place of "go to the left side of the table", whose preposition was read with the verb."""
+    c.at -= 1
+    located = modifiers(c, Mode(), IMPLIED) if c.link() in ("to", "at", "in", "on") else ()
+    return (Chain(IMPLIED, located),) if located and located[0].kind == "zone" else None
 
 
 def inverted(c: Cursor) -> Clause | None:

@@ -71,6 +71,7 @@ def split_words(text: str, lexicon: Lexicon) -> list[Token]:
     text = _without_list_marks("".join(c for c in text if unicodedata.category(c) != "Cf"))
     text = re.sub(r"(?<=\d),(?=\d\d?\s*[cm]?m\b)", ".", text)  # A decimal comma.
     text = re.sub(r"(?i)\b(?:no|nr|num)\.\s*(?=\d)", "#", text)
+    text = re.sub(r"(?i)(?<=\s)w/(?=\s)", "with", text)
     words: list[Token] = []
     for match in _PIECE.finditer(text):
         kind, piece = match.lastgroup or "", match.group()
@@ -154,7 +155,11 @@ def entries_at(words: Sequence[Token], start: int, lexicon: Lexicon) -> list[Tok
     for end in range(start + 1, len(words)):
         if (key := (*key, words[end].key)) not in lexicon.prefixes:
             break
-        if key in lexicon.entries:
+        later = [each.text for each in words[end + 1 : end + 3] if each.key != "up"]
+        following = lexicon.tags_of(later[0]) if later else {}
+        has_object = Tag.DET in following and Tag.RELATIVE not in following
+        # "You need to grab" describes a noun before it, unless it has an object of its own.
+        if key in lexicon.entries and not (has_object and {*lexicon.entries[key]} == {Tag.WANTED}):
             text = join_tokens(words[start : end + 1])
             found.append(Token(text, lexicon.entries[key], word.glue, len(key)))
     return found[::-1]
@@ -190,6 +195,26 @@ def without_fillers(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
         if not (is_courtesy or token.has(Tag.HESITATION) or (token.text == "," and after_article)):
             kept += words[start : start + token.length]
     return _without_repeats(kept, lexicon)
+
+
+def without_restated_side(words: Sequence[Token], lexicon: Lexicon) -> tuple[list[Token], set[Any]]:
+    """The words without the aside of "left of the cup (your left)", and the viewpoint it gives."""
+
+    def viewer_at(index: int) -> Any:
+        value = lexicon.tags_of(words[index].text).get(Tag.DET) if index >= 0 else None
+        return value if value in ("robot", "picture") else None
+
+    def is_aside(index: int) -> bool:
+        is_closed = all(each.has(*PUNCTUATION) for each in words[index + 3 : index + 4])
+        is_open = index + 2 < len(words) and words[index].has(Tag.COMMA) and viewer_at(index + 1)
+        return bool(is_open and is_closed and words[index + 2].key in ("left", "right"))
+
+    for start in filter(is_aside, range(len(words))):
+        side = words[start + 2].key
+        if any(words[i].key.startswith(side) and not viewer_at(i - 1) for i in range(start)):
+            end = start + (6 if is_aside(start + 3) else 3)  # "(My right, your left)".
+            return [*words[:start], *words[end:]], {viewer_at(start + 1)}
+    return list(words), set()
 
 
 def _without_repeats(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:

@@ -56,6 +56,9 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
         ):
             corrected.append(Token("the"))
             continue
+        if meant := _meant_here(corrected, words[index : index + 3], lexicon):
+            corrected += meant
+            continue
         if word.tags or typed in lexicon.words or typed in REAL_WORDS:
             corrected.append(word)
             continue
@@ -80,6 +83,35 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
         repair = _certain_repair(typed, neighbours, lexicon)
         corrected += map(Token, repair) if repair else [word]
     return corrected
+
+
+def _meant_here(earlier: Sequence[Token], words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    """The repair of a real English word that cannot stand between its neighbours, or nothing."""
+    if lexicon.language != "en" or not earlier:
+        return []
+    typed, second, third = [*(each.key for each in words), "", ""][:3]
+    before, after = lexicon.tags_of(earlier[-1].text), lexicon.tags_of(second)
+    is_noun_next = second in ("the", "you", "me", "your", "my")
+    is_verb_here = not {Tag.DET, Tag.AND, Tag.LINK, Tag.PLURAL, Tag.OPENER}.isdisjoint(before)
+    is_colour_changed = Tag.COLOUR in before and Tag.COLOUR in lexicon.tags_of(third)
+    if typed == "no" and second == "the" and is_colour_changed:  # "The red no the green cup".
+        comma = Token(",", {Tag.COMMA: ""}, "")
+        return [comma, words[0], comma]
+    is_to_viewer = second in ("to", "too") and third in ("you", "me")
+    repairs = {
+        "closet": (
+            "closest",
+            is_to_viewer or (second == "to" and Tag.DET not in before),
+        ),
+        "too": ("to", is_noun_next and (Tag.NEAREST in before or earlier[-1].key == "close")),
+        "form": ("from", is_noun_next and not is_verb_here),
+        "you're": ("your", Tag.SIDE in after and Tag.LINK in before),
+        "youre": ("your", Tag.SIDE in after and Tag.LINK in before),
+        "you": ("your", second in ("left", "right") and earlier[-1].key == "on"),
+        "one": ("on", second in ("the", "top") and earlier[-1].key in ("it", "them")),
+    }
+    meant, is_sure = repairs.get(typed, ("", False))
+    return [Token(meant)] if is_sure else []
 
 
 def _short_function_words(lexicon: Lexicon) -> frozenset[str]:

@@ -7,6 +7,7 @@ from fractions import Fraction
 from edge_vla_reasoning.interpreters.grammar.arithmetic import computed_letter, expression, number
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.descriptions import ATTRIBUTES, is_letter, is_noun
+from edge_vla_reasoning.interpreters.grammar.free_clauses import follows_pick
 from edge_vla_reasoning.interpreters.grammar.tags import ESSENTIAL, PUNCTUATION, Tag
 from edge_vla_reasoning.interpreters.grammar.tokens import Token, join_tokens
 from edge_vla_reasoning.refusals import not_understood
@@ -127,6 +128,14 @@ def _word(c: Cursor, words: list[Token], has_article: bool) -> list[Token] | Non
         c.word().key in ("x", "\u00d7") and has_noun and c.word(1).text.isdigit()
     ):
         return None
+    if has_article and not has_noun and _is_phrasal_adjective(c):
+        c.at += 2
+        return [Token(c.since(c.at - 2), glue=word.glue)]
+    if words and not has_noun and (counted := c.attempt(_counted_from, words[-1])):
+        return counted
+    is_hue = word.key in ("colour", "color") and bool(words) and words[-1].has(Tag.COLOUR)
+    if is_hue or (word.key == "now" and has_article and not words):  # "The now clean spoon".
+        return [Token(c.advance(word).text, {Tag.MARKED: ""}, word.glue)]
     if word.has(Tag.OWNS):  # "The cat's toy", but not "the cup's left".
         is_in_name = not c.peek(Tag.SIDE, Tag.LINK, ahead=1) or c.peek(Tag.SIDE_OF, ahead=2)
         if words and is_in_name:
@@ -150,6 +159,31 @@ def _word(c: Cursor, words: list[Token], has_article: bool) -> list[Token] | Non
     if not words and not has_article and _starts_order(c):
         return None
     return [_plain(c, c.advance(word))]
+
+
+def _counted_from(c: Cursor, rank: Token) -> list[Token] | None:
+    """The rest of a rank before its noun: "(second) from the left cube"."""
+    start = c.at
+    if not (follows_pick(c) and c.take_value(Tag.LINK, "from", "to")):
+        return None
+    has_end = rank.has(Tag.NEAREST) and c.take_value(Tag.VIEWER, "robot")
+    has_end = has_end or (rank.has(Tag.ORDINAL) and c.take_value(Tag.DET, ""))
+    ahead = int(rank.has(Tag.ORDINAL))
+    if not has_end or (ahead and not c.word().has(Tag.SIDE)):
+        return None
+    form = c.word(ahead + c.word(ahead).has(Tag.COLOUR)).tags.get(Tag.FORM)
+    return [Token(c.since(start), {Tag.MARKED: ""})] if form in ("cube", "block") else None
+
+
+def _is_phrasal_adjective(c: Cursor) -> bool:
+    """Whether a verb and its particle start a name: "the cut up apple", "the take away box"."""
+    verb, particle = c.word(), c.word(1)
+    if not particle.has(Tag.PARTICLE) or verb.has(Tag.ALSO_NOUN, *_NOUNS, *_ADJECTIVES):
+        return False
+    is_verb = verb.has(Tag.VERB) or _PARTICIPLE.fullmatch(verb.key)
+    is_verb = is_verb or (verb.has(Tag.UNSUPPORTED) and particle.key == "up")
+    is_name = c.word(2).has(*_NOUNS) or not c.word(2).tags
+    return bool(is_verb and is_name and c.lexicon.language == "en")
 
 
 def _plain(c: Cursor, word: Token) -> Token:
