@@ -172,6 +172,8 @@ def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Toke
         following = fold(words[index + 1].text) if index + 1 < len(words) else ""
         if Tag.HALT in lexicon.tags_of(typed) and Tag.DET not in lexicon.tags_of(following):
             continue  # "No" is "on" only before an article.
+        if Tag.LINK in lexicon.tags_of(typed) and Tag.DET in lexicon.tags_of(following):
+            continue  # In "on the mat", "on" is no slip for "and".
         if not word.tags and typed not in lexicon.words and typed not in REAL_WORDS:
             repairs = [each for each in one_typo_away(typed, known) if _is_likely_typo(typed, each)]
             if following in _words_tagged(lexicon, Tag.VERB):
