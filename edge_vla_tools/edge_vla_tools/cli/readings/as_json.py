@@ -114,8 +114,9 @@ class _Converter:
         elif relation in ("to", "above"):
             rest["preposition"] = relation
             container = (targets[0].carrier or targets[0]).form == "container"
-            is_hollow = relation == "to" and targets[0].name.rpartition(" ")[2] in _HOLLOW
-            relation = "in" if container or is_hollow else "on"
+            noun = targets[0].name.rpartition(" ")[2]
+            is_hollow = (container and noun != "tray") or (relation == "to" and noun in _HOLLOW)
+            relation = "in" if is_hollow else "on"
         elif relation == "aside" and any(a.relation in _SUPPORTS for a in reading.object.anchors):
             relation, target = "out_of", None
             rest |= {"place_words": reading.place_words} if reading.place_words else {}
