@@ -247,7 +247,7 @@ PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime,
   in (a minute|a moment|a bit|a while|future|the future), noon, midnight, o'clock, pm, monday, tuesday,
   wednesday, thursday, friday, saturday, sunday, on my (signal|mark|command), seconds, minutes, hours, days,
   always, usually, normally, sometimes, often, daily, every day, repeatedly, forever, halfway, partly,
-  partially, upside down, face (down|up), violently, forcefully, hypothetically, theoretically, in theory,
+  partially, upside down, face (down|up), violently, forcefully, hard (in|into|at), hypothetically, theoretically, in theory,
   imagine, suppose, pretend, what if, in your head, mentally, virtually, simulate, said, told,
   with (your|force|both hands|one hand), myself, ourselves, (in|into) my hand, from a height, twice
 STRAY: was, were, be, would, could, did, do, does, i, we, why, how, here, anywhere, yet, really, so, maybe,
@@ -308,7 +308,7 @@ LINK:
   to: to, ->, =>, →, over to, up to
   at: at, @
   towards: toward~, in the direction of
-  "on": on, onto, on to, upon, atop, (on|in) top (of|off), ontop [of], flat on, over [the] top of, (on|onto|on to) the surface of
+  "on": on, onto, on to, upon, atop, (on|in) top (of|off), ontop [of], on to of, flat on, over [the] top of, (on|onto|on to) the surface of
   above: above, over
   in: in, into, in to, inside [of], within, in side [of]
   near: near [to], nearby, close (to|by), next (to|too|door to), nextto, (beside|besides) [of|to], by, alongside [of],

@@ -21,6 +21,8 @@ _STACKING = ("stack", "arrange", "row")
 
 def imperative(c: Cursor, is_request: bool) -> Clause | None:
     """After a request such as "would you mind", the verb may have any form."""
+    if covering := c.attempt(_covering):
+        return covering
     forms = (Tag.VERB, Tag.GERUND, Tag.PARTICIPLE) if is_request else (Tag.VERB,)
     clitic = c.take(Tag.IT) if c.lexicon.adjectives_follow and c.peek(Tag.VERB, ahead=1) else None
     if is_labelled(c) or not (verb := c.take_longest(*forms, Tag.WISH)):
@@ -41,6 +43,28 @@ def imperative(c: Cursor, is_request: bool) -> Clause | None:
         listed = (*others, last.plus(*more))
     c.take(Tag.TOO, Tag.INSTEAD)
     return Clause("order", action=action, parts=listed)
+
+
+def _covering(c: Cursor) -> Clause | None:
+    """Other ways to say "cover A with B": "close A with B", "use B to cover A"."""
+    verb = c.word().key
+    if verb not in ("close", "use") or not c.peek(Tag.DET, ahead=1):
+        return None
+    c.advance(c.word())
+    if not (first := chain(c, mode_of("cover"))):
+        return None
+    if verb == "close":
+        lid = chain(c, Mode()) if c.take(Tag.WITH) else None
+        is_lid = lid and lid.head.thing.name.endswith(("lid", "cover", "cap", "top"))
+        covered, cover = first, lid if is_lid else None
+    else:
+        is_cover = c.take_value(Tag.LINK, "to") and c.take_value(Tag.VERB, "cover")
+        if not (is_cover and (second := chain(c, Mode()))):
+            return None
+        covered, cover = second, first
+    return cover and Clause(
+        "order", action="cover", parts=(covered, replace(cover, is_second=True))
+    )
 
 
 def action_of(verb: Token) -> str:

@@ -89,6 +89,9 @@ def _order(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause]) -
             )
     if _is_heading(clause, later):
         return replace(clause, kind="heading")
+    is_holding = any(each.action == "pick" and not each.has_motion for each in earlier[-1:])
+    if action == "cover" and is_holding and len(clause.parts) == 1:  # "... and cover the pot".
+        return replace(clause, parts=(part, Chain(IMPLIED, is_second=True)))
     if clause.has_motion:
         return clause
     if next_order and action in ("find", "choose", "reach"):

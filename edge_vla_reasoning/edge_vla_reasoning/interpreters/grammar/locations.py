@@ -127,7 +127,7 @@ def _preposition(c: Cursor) -> Modifier | None:
         return Modifier("direction", zone=sides, place_words=way.text, viewpoint=c.viewpoint)
     if c.link() in _SIDEWAYS and (found := c.attempt(_side_of_table)):
         return found
-    link = c.take(Tag.LINK) or Token("")
+    link = c.take(Tag.LINK) or _short_link(c) or Token("")
     if link.link in (*_ZONE_LINKS, *_CONTACT) and (
         found := c.attempt(_zone_phrase, _ON if is_locator and not link.link else link)
     ):
@@ -163,6 +163,14 @@ def _preposition(c: Cursor) -> Modifier | None:
         kind: Any = "furniture" if is_stove(landmark) else "surface"
         return replace(modifier, kind="relation", nouns=(replace(landmark, kind=kind),))
     return modifier
+
+
+def _short_link(c: Cursor) -> Token | None:
+    """The "of" of "the contents of", or a "next" that lacks its "to" and starts no new step."""
+    if c.word().has(Tag.OF) and c.word(-1).key == "contents":
+        return c.advance(replace(c.word(), tags={Tag.LINK: "from"}))
+    is_link = c.word().key == "next" and c.peek(Tag.DET, ahead=1) and not ends_phrase(c, -1)
+    return c.advance(replace(c.word(), tags={Tag.LINK: "near"})) if is_link else None
 
 
 def _side_of_table(c: Cursor) -> Modifier | None:
@@ -243,7 +251,7 @@ def _zone_phrase(c: Cursor, link: Token) -> Modifier | None:
         if outer.zone.sides == ("middle",) and zone.sides and not zone.part:  # "Left of centre".
             whole = replace(zone, is_absolute=True)
         return replace(outer, zone=whole, place_words=c.since(start))
-    owner = _IT if article and article.tags[Tag.DET] == "its" else c.attempt(_owner, zone)
+    owner = _IT if article and article.tags[Tag.DET] == "its" else c.attempt(_owner, zone, link)
     owner = owner or _shared_owner(c, zone, link)
     if not link.link and not (owner or (zone.sides and (zone.is_absolute or not article))):
         return None
@@ -281,7 +289,7 @@ def _zone(c: Cursor) -> tuple[Zone, Viewpoint] | None:
             is_other = True
         elif not (c.peek(Tag.SIDE, Tag.SIDE_NOUN, ahead=1) and c.take(Tag.HEDGE, Tag.UTMOST)):
             break
-    if not (sides or part) or continues_name(c):
+    if not (sides or part) or continues_name(c) or (c.word(-1).has(Tag.PERSON) and not sides):
         return None
     if is_absolute and part == "side" and not sides:  # "Your side".
         sides = ["front"]
@@ -290,9 +298,10 @@ def _zone(c: Cursor) -> tuple[Zone, Viewpoint] | None:
     return Zone(tuple(dict.fromkeys(sides)), part, is_absolute, is_utmost), viewpoint
 
 
-def _owner(c: Cursor, zone: Zone) -> Noun | None:
+def _owner(c: Cursor, zone: Zone, link: Token) -> Noun | None:
     """What a zone is a part or a side of. "From" starts it only after a bare side."""
-    word = c.take(Tag.SIDE_OF)
+    is_misspelt = link.link == "to" and c.longest().key == "off" and starts_noun(c, 1)
+    word = c.advance(c.word()) if is_misspelt else c.take(Tag.SIDE_OF)
     if word is None or (word.link == "from" and zone.part not in ("", "side")):
         return None
     if word.link == "from" and c.peek(Tag.SIDE, ahead=int(c.word().has(Tag.DET))):

@@ -88,7 +88,7 @@ def _has_exit(parts: Sequence[Chain]) -> bool:
 
 def _move(parts: Sequence[Chain], action: str) -> Meaning:
     """Each thing goes to its own destination, or to the next one: "A and B in the bin"."""
-    said = particles(parts)
+    parts, said = list(map(_with_exit, parts)), particles(parts)
     if "aside" in said and not _has_motion(parts):
         return _commands(Task.PLACE, _things(parts), relation="away")
     is_placed = any(each.is_place and each.kind != "surface" for each in parts[-1].modifiers)
@@ -131,6 +131,15 @@ def _move(parts: Sequence[Chain], action: str) -> Meaning:
             banned += found[0].prohibitions
         commands.insert(0, Command(Task.PLACE, readings))
     return Meaning(commands, banned)
+
+
+def _with_exit(part: Chain) -> Chain:
+    """Putting a thing "outside the bowl" takes it out of the bowl."""
+    places = [each for each in part.modifiers if each.is_place]
+    if len(places) != 1 or not places[0].words.lower().startswith("outside"):
+        return part
+    leaving = replace(places[0], value="from", is_exit=True)
+    return replace(part, modifiers=tuple(leaving if m is places[0] else m for m in part.modifiers))
 
 
 def _with_shared_landmark(parts: Sequence[Chain]) -> list[Chain]:
@@ -276,6 +285,9 @@ def _empty(parts: Sequence[Chain], contents: Description) -> Meaning:
     emptied = []
     for part in parts:
         said = part.without("particle").modifiers
+        if part.head.thing.text.lower().endswith("contents"):
+            emptied.append(part)
+            continue
         start = next(
             (
                 i
