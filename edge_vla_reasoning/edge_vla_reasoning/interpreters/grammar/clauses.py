@@ -46,7 +46,7 @@ def parse_clauses(c: Cursor) -> list[Clause] | None:
             _hint,
         ):
             c.at = start
-            clause = _order(c, is_request or bool(timing)) if rule is _order else rule(c)  # type: ignore[call-arg]
+            clause = _order(c, is_request or bool(timing)) if rule is _order else rule(c)  # type: ignore[operator]
             if clause and c.at > start and _ends_clause(c, clause):
                 break
         else:

@@ -62,9 +62,9 @@ def _covering(c: Cursor) -> Clause | None:
         if not (is_cover and (second := chain(c, Mode()))):
             return None
         covered, cover = second, first
-    return cover and Clause(
-        "order", action="cover", parts=(covered, replace(cover, is_second=True))
-    )
+    if cover is None:
+        return None
+    return Clause("order", action="cover", parts=(covered, replace(cover, is_second=True)))
 
 
 def action_of(verb: Token) -> str:
