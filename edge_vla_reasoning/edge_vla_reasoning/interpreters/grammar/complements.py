@@ -97,7 +97,7 @@ def _said_of_host(c: Cursor, state: ChainState) -> Modifier | None:
     found = location(c)
     if not found or found.value not in INVERSE or found.kind != "relation":
         return None
-    is_needed = state.needs_place and c.peek(Tag.FULL_STOP, Tag.THEN, Tag.AND)
+    is_needed = state.needs_place and bool(c.peek(Tag.FULL_STOP, Tag.THEN, Tag.AND))
     is_needed = is_needed and not found.value.endswith("_of")
     is_host = found.nouns[0].thing.pronoun in ("it", "them")
     return replace(found, words=c.since(start)) if is_host and not is_needed else None
@@ -117,6 +117,8 @@ def trait(
         return None
     if c.link() == "to" and lacks_noun(thing) and any(r.order == "inner" for r in thing.rankings):
         return None  # "The third closest to ...", which `locations` could not read.
+    if state.last.is_inverse and thing.colours and (thing.count or thing.number is not None):
+        return None  # "With a cup on its left and one blue on the right" lists neighbours.
     if thing.name == "orange" and not thing.article:  # "That is orange".
         thing = replace(thing, name="", colours=("orange",), noun_omitted=True)
         found = Noun(thing)

@@ -124,7 +124,7 @@ VERB:
     retrieve, keep holding, dig out, go (pick up|grab|get|fetch)
   take: take, unhang, unhook
   get: get
-  choose: choose, select, your target is, (i am|i'm) thinking of
+  choose: choose, select, your target is, (i am|i'm) (thinking of|referring to)
   reach: reach (for|to|towards|toward), go for
   point: point [out], show [me], indicate, hover (over|above), highlight, (point|direct) me to, gesture,
     aim, point (your|the) (finger|gripper|arm|hand)
@@ -339,7 +339,7 @@ MOTION: to, into, onto, on to, in to, ->, =>, →, @, over to, up to, in [the] p
 EXIT: out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
 NEAREST:
   nearest: nearest, closest, nearer, closer
-  farthest: farthest, furthest, most distant, (farthest|furthest) away, farther, further
+  farthest: farthest, furthest, most distant, (farthest|furthest) (away|out), farther, further
 THAN: than
 UTMOST: all the way [over], as far as possible, (far|very|extreme|furthest|farthest) (left|right) [hand], [the] most
 DIRECTION:
@@ -389,9 +389,9 @@ SPATIAL: outer, inner, outside, diagonal, diagonally, (triangle|circle|ring|diam
 
 SIDE:
   left: left [hand|most], leftmost, lefthand, (far|very|extreme|furthest|farthest) left [hand], west,
-    (leftmost|left most) position
+    (leftmost|left most) position, most left
   right: right [hand|most], rightmost, righthand, (far|very|extreme|furthest|farthest) right [hand], east,
-    (rightmost|right most) position
+    (rightmost|right most) position, most right
   top: top [most], topmost, upper, uppermost, very top, highest up
   bottom: bottom [most], bottommost, lower, lowermost, very bottom, lowest down
   front: front [most], frontmost, foreground, south

@@ -148,7 +148,7 @@ def _next_part(c: Cursor, mode: Mode, previous: Chain, is_subject: bool) -> Chai
     is_counted = c.peek(Tag.NUMBER) and (
         previous.head.thing.count or previous.head.thing.any_will_do
     )
-    is_noun = c.word().has(Tag.UNSUPPORTED) and c.peek(Tag.LINK, Tag.AND, Tag.COMMA, ahead=1)
+    is_noun = c.word().has(Tag.UNSUPPORTED) and bool(c.peek(Tag.LINK, Tag.AND, Tag.COMMA, ahead=1))
     is_noun = is_noun and mode.moves and not previous.has_place  # "The nut and screw in the bin".
     if (c.at == start and not is_counted) or (starts_clause(c) and not is_noun) or c.peek(Tag.NOT):
         return None

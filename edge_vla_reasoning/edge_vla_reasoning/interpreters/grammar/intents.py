@@ -97,6 +97,8 @@ def _order(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause]) -
     if next_order and action in ("find", "choose", "reach"):
         is_hint = action == "find" and next_order.action in PICKING
         return replace(clause, kind="topic", action="hint" if is_hint else "order")
+    if action == "find" and any(m.value == "wanted" for each in later for m in each.modifiers):
+        return replace(clause, kind="topic", action="hint")  # "... The one I want is behind it".
     if action == "wish" and later and not part.has_place:
         return replace(clause, kind="topic", action="order")
     is_lift = (

@@ -101,7 +101,8 @@ def _only_describes(c: Cursor, stretch: list[tuple[int, Token]]) -> bool:
         if token.has(*_JOINERS) or _is_harmless(c, token):
             continue
         is_opener = c.at == first or c.word(-1).has(*_JOINERS)
-        is_speaker = token.key == "i" or token.tags.get(Tag.VERB) == "find"
+        is_reduced = token.key == "i" and not c.word(-1).has(*_JOINERS)  # "The pen I was using".
+        is_speaker = is_reduced or token.tags.get(Tag.VERB) == "find"
         if is_opener and not (c.peek(*_STARTS_DESCRIPTION) or is_speaker):
             return False
         if token.has(*_ASKS_FOR_MORE) or _moves(c, token, is_ranked):
@@ -117,6 +118,8 @@ def _is_harmless(c: Cursor, token: Token) -> bool:
         after += c.word(after).key in ("quite", "exactly", "directly")
         after += c.word(after).has(Tag.DET)
         return bool(c.link(after) not in ("", "to", "from") or c.peek(*_RANKS, ahead=after))
+    if token.has(Tag.NOT) and c.word(-2).has(Tag.VIEWER):  # "Nearest me, not you".
+        return c.word(after).has(Tag.VIEWER) and c.word(after + 1).has(*PUNCTUATION)
     if token.key == "nothing":  # "With nothing behind it".
         return c.word(-1).has(Tag.AND, Tag.WITH, Tag.COPULA) and bool(c.link(after))
     if token.key in ("if", "when"):  # "When counting from the left".

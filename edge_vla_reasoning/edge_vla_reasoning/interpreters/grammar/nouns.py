@@ -343,7 +343,7 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
     if thing.is_card:
         return Noun(replace(showing(thing, other), text=text))
     named = descriptions.with_tail(thing, c.since(begin))
-    kind = "thing" if outer.kind == "group" else outer.kind
+    kind: Any = "thing" if outer.kind == "group" else outer.kind
     kind = (
         "group" if inner.kind == "group" and other.form else kind
     )  # "The tip of the row of cubes".

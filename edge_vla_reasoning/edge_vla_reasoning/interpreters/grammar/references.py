@@ -219,6 +219,8 @@ def _narrowed(thing: Description, topic: Topic) -> Description:
         regions=known.regions + regions,
         colours=() if thing.colours else known.colours,
     )
+    if "alone" in thing.states:  # "Two cubes are close together. Take the one by itself".
+        member = replace(member, anchors=tuple(a for a in member.anchors if a.relation != "near"))
     if is_ranked:
         member = replace(member, anchors=(), unchecked=(*member.unchecked, topic.words))
     return merged(thing, member)

@@ -133,6 +133,8 @@ def _word(c: Cursor, words: list[Token], has_article: bool) -> list[Token] | Non
         return [Token(c.since(c.at - 2), glue=word.glue)]
     if words and not has_noun and (counted := c.attempt(_counted_from, words[-1])):
         return counted
+    if word.key == "only" and not words and c.word(-1).has(Tag.WITH):  # "Has only cubes near it".
+        return [Token(c.advance(word).text, {Tag.UNCHECKED: ""}, word.glue)]
     is_hue = word.key in ("colour", "color") and bool(words) and words[-1].has(Tag.COLOUR)
     if is_hue or (word.key == "now" and has_article and not words):  # "The now clean spoon".
         return [Token(c.advance(word).text, {Tag.MARKED: ""}, word.glue)]
@@ -180,7 +182,7 @@ def _is_phrasal_adjective(c: Cursor) -> bool:
     verb, particle = c.word(), c.word(1)
     if not particle.has(Tag.PARTICLE) or verb.has(Tag.ALSO_NOUN, *_NOUNS, *_ADJECTIVES):
         return False
-    is_verb = verb.has(Tag.VERB) or _PARTICIPLE.fullmatch(verb.key)
+    is_verb = verb.has(Tag.VERB) or bool(_PARTICIPLE.fullmatch(verb.key))
     is_verb = is_verb or (verb.has(Tag.UNSUPPORTED) and particle.key == "up")
     is_name = c.word(2).has(*_NOUNS) or not c.word(2).tags
     return bool(is_verb and is_name and c.lexicon.language == "en")
