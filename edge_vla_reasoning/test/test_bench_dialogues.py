@@ -19,6 +19,9 @@ DIALOGUES = [
     # Quantities.
     ("put two small cubes and a cylinder in the blue bin", "cube cube cylinder//", "done"),
     ("put a small cube in each bin", "cube/cube/cube", "done"),
+    ("put two small cubes in the blue bin | no, only one", "cube//", "done"),
+    ("put one small cube in the blue bin | no, two", "cube cube//", "done"),
+    ("put one small cube in the blue bin | no, two | no, three", "cube cube//", "NOT_UND.* many"),
     ("put a cylinder in each bin", "//", "NOT_FOUND: I need 3 .* only 2"),
     ("put the cubes in the grey bin", "//big cube cube cube", "done I took .* for one piece"),
     ("put the cylinders in the grey bin", "//cylinder cylinder", "done I did not count a white"),

@@ -246,6 +246,12 @@ class FollowUps:
     def _instead(self) -> list[Line]:
         """The lines that replace the corrected ones, and any that were not carried out."""
         first, *more = self._follow_up.things
+        if not more and (count := self._corrected_count(first)):
+            if self._before.corrected:  # A thing that was taken twice could not be put back.
+                raise _question("Say how many more to add, or how many to take out.")
+            (line,) = self._lines
+            self._undone += line.steps
+            return [line.with_object(some(self._kind(line), count))]
         index = self._index_corrected(first)
         line = self._lines[index]
         role, new = self._role_and_phrase(first, line)
@@ -288,6 +294,16 @@ class FollowUps:
             else:
                 lines += self._unfinished([later])
         return lines
+
+    def _corrected_count(self, new: Description) -> int:
+        """The number of "no, two" if it can only be how many to move, or else 0."""
+        line, *others = self._lines
+        if others or self._follow_up.role or line.command.arrangement or new.article or new.name:
+            return 0
+        old, target = line.command.things[0], line.phrase("target")
+        is_label = target and (target.shows_symbol or target.name.rpartition(" ")[2].isdigit())
+        is_counted = is_interchangeable(old) and not (old.shows_symbol or is_label)
+        return max(int(new.number or 0), 0) if is_counted and new.text.isalnum() else 0
 
     def _to_own_target(self, line: Line, thing_id: int) -> Line:
         """The line for the one target that a thing went to, if each had its own."""

@@ -56,14 +56,17 @@ def _filled_up(clause: Clause) -> Clause:
 
 
 def _with_further_targets(parts: tuple[Chain, ...]) -> tuple[Chain, ...]:
-    """Read "a cube in kit A and kit B" as one cube for each."""
+    """Read "a cube in kit A and kit B", or "in both bins", as one cube for each."""
     first, *others = parts
-    if not (others and first.head.thing.any_will_do and len(first.modifiers) == 1):
+    if not (first.head.thing.any_will_do and len(first.modifiers) == 1):
         return parts
     (place,) = first.modifiers
     if not (place.is_place and place.kind == "relation" and place.value in ("in", "on", "to")):
         return parts
     target = place.nouns[0]
+    if target.thing.count and not (others or target.thing.any_will_do or target.thing.article):
+        every = replace(target, thing=replace(target.thing, each=target.thing.several))
+        return (Chain(first.head, (replace(place, nouns=(every,)),)),)
     for each in others:
         is_alike = each.head.kind == target.kind != "thing"
         if each.modifiers or not (

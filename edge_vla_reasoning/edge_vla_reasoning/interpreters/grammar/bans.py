@@ -15,6 +15,7 @@ from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING,
 from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag
+from edge_vla_reasoning.interpreters.grammar.words import starts_name
 from edge_vla_reasoning.refusals import prohibited, retracted
 
 _STRICTEST_FIRST = ("touch", "move", "put")
@@ -29,7 +30,7 @@ def ban(c: Cursor) -> Clause | None:
     halt = c.longest()
     if c.at and halt.has(Tag.HALT) and halt.length > 1 and c.peek(*PUNCTUATION, ahead=halt.length):
         raise retracted(halt.text)
-    for rule in (_negated_verb, _verb_last, _kept, _shunned, _nothing, _negated_subject):
+    for rule in (_negated_verb, _verb_last, _one_kept, _kept, _shunned, _nothing, _negated_subject):
         if found := c.attempt(rule):
             return found
     return None
@@ -101,6 +102,18 @@ def _verb_last(c: Cursor) -> Clause | None:
         return None
     listed = parts(c, Mode(stops=(Tag.NOT, Tag.VERB, Tag.TOUCH)))
     return _ban(_verbs(c), listed) if c.take(Tag.NOT) or is_negated else None
+
+
+def _one_kept(c: Cursor) -> Clause | None:
+    """An article that stands for one thing: "deja una", "lass einen liegen", "gardes-en un"."""
+    if c.lexicon.language == "en" or not c.take(Tag.KEEP):
+        return None
+    c.take_value(Tag.LINK, "at")
+    if not (article := c.take_value(Tag.DET, "a")) or (starts_name(c) and not c.peek(Tag.UNMOVED)):
+        return None
+    c.take(Tag.UNMOVED)
+    one = Noun(Description(text=article.text, count=1, any_will_do=True))
+    return _ban("keep", [Chain(one, modifiers(c, Mode(), one))])
 
 
 def _kept(c: Cursor) -> Clause | None:

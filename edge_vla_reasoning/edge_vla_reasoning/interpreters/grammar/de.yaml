@@ -22,12 +22,15 @@ OPENER:
 TRAILER: {"": "jetzt, nun, wieder", first: zuerst}
 REASON: weil, denn, damit ich
 ANSWER: nimm
-HEDGE: nur, direkt, genau, gleich, etwa, ungefähr, dann, danach, anschließend, wieder, bloß
+HEDGE:
+  only: nur
+  "": direkt, genau, gleich, etwa, ungefähr, dann, danach, anschließend, wieder, bloß
 
 VERB:
   put: (leg|stell|setz|pack|steck|platzier|ableg|abstell|hinleg)<verb>, tu, tue, tun, tust, plaziere,
     zu (legen|stellen|setzen)
   move: (beweg|bring|verschieb|transportier|trag|versetz|rück)<verb>, befördere, zu (bewegen|bringen)
+  leave: lass, lasse
   add: füg<verb>
   fill: (füll|bestück)<verb>
   gather: (gruppier)<verb>, sammle, sammeln
@@ -73,7 +76,7 @@ SHUN: (finger|hände) weg von
 KEEP: lass, lasse, lassen sie, halte
 UNMOVED: {touch: "in ruhe, unberührt", move: "liegen, stehen, wo (er|sie|es) ist"}
 STAYS: bleibt [liegen|stehen], bleiben [liegen|stehen]
-HALT: stopp, stop, halt, warte, nein
+HALT: stopp, stop, halt, warte, nein, lass (es|das) [sein|bleiben]
 NOT: nicht
 NOR: weder, und nicht
 EXCEPT: {"": "außer, bis auf, ausgenommen", not: aber nicht, instead: "statt, anstatt, anstelle von"}
@@ -86,6 +89,7 @@ STRAY: hier, ich, du, wir, er, habe, hast, wurde, wäre, warum, wie, wer, was, d
 AND: und, sowie
 BUT: aber, sondern
 THEN: dann, und dann, danach, und danach, [und] anschließend
+SEQUENCE: {before: bevor (du|sie), first: aber (zuerst|vorher)}
 CORRECTION: korrektur, ich (meine|meinte), oder besser, ach (nein|nee), nicht (den|die|das|diesen) da
 NO: {"": "nein, nee", wait: "warte, moment", sorry: "sorry, entschuldigung, lieber, besser"}
 TOO: auch, dazu, ebenfalls

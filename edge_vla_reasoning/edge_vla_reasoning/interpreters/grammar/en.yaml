@@ -97,7 +97,8 @@ ANSWER: use, take, pick, move, choose, select, go (with|for), <want>, i'll take,
   let's go with, the answer is, oh sorry
 HEDGE:
   moving: further, farther
-  "": counting, directly, just, right, straight, exactly, immediately, precisely, somewhere, anywhere, smack, dead, only,
+  only: only, just, nothing but
+  "": counting, directly, right, straight, exactly, immediately, precisely, somewhere, anywhere, smack, dead,
     also, about, approximately, roughly, around, very, immediate, direct, completely, totally, currently,
     already, flush, flat, even, kind of, sort of, pretty, somewhat, more or less, more, both, accidentally,
     lined up [with] [and], in line and
@@ -188,7 +189,8 @@ COPULA: is, are, will be, sit~, lie~, stands, rests, lays
 STOOD: (was|were|stood|sat|lay|used to (be|stand|sit)|had been|started) [standing|sitting|lying] [before|originally|at first|earlier|previously]
 EXISTS:
   "": there (is|are|should be|will be), here (is|are), (you|we) have, i have, i (see|can see),
-    you [will|should|can] <see>, you'll <see>, (do you|did you) (see|notice), see, notice, you know
+    you [will|should|can] <see>, you'll <see>, (do you|did you) (see|notice), see, notice, you know,
+    (we're|we are|i'm|i am) (building|filling|working on)
   hint: of, from, out of, among, amongst, between, look [at|to|towards|toward|in|on], looking (at|to|towards),
     (if|when) you look [at|to], focus on, consider, (start|starting|begin|beginning) (at|with),
     take a look at, go to
@@ -218,7 +220,7 @@ DONT: don't [ever], do not [ever], never, avoid, refrain from, (be careful|make 
   not to, (make sure|be sure|be careful) you (don't|do not), you (must not|mustn't|should not|shouldn't|may not),
   (while|whilst) not, (being careful|taking care) not to, under no circumstances [should you]
 MUST_NOT: (must|should|may|shall) (not|never), mustn't, shouldn't, (is|are) not to, cannot, can't
-TOUCH: {touch: "touch, bump [into], hit, disturb, knock [over|down|into], contact, handle, damage"}
+TOUCH: {touch: "touch, bump [into], hit, disturb, knock [over|down|into], contact, handle, damage, go near"}
 SHUN: stay (away from|clear of), keep (away from|clear of|off), steer clear of, hands off, avoid, avoiding, mind,
   watch out for
 KEEP: {"": "leave, keep, [while] (leaving|keeping), spare", skip: "skip, ignore, omit, exclude, leave out"}
@@ -227,7 +229,7 @@ UNMOVED:
   move: where (it is|they are), in [its|their] place, as (it is|is|they are), still, put, unmoved
   clear: clear, free, empty
 STAYS:
-  "": stay~, remain~, (must|should|has to) (stay|remain)
+  "": stay~, remain~, (must|should|has to|have to|can|may) (stay|remain)
   touch: (is|are) (off limits|out of bounds|reserved|excluded)
 HALT: stop, halt, cancel, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on, hang on,
   nope, nah

@@ -25,7 +25,9 @@ OPENER:
 TRAILER: {"": "ahora, otra vez, de nuevo", first: primero}
 REASON: porque, ya que
 ANSWER: usa, quiero, me refiero a, coge, toma
-HEDGE: solo, solamente, únicamente, justo, directamente, exactamente, muy, unos
+HEDGE:
+  only: solo, solamente, únicamente
+  "": justo, directamente, exactamente, muy, unos
 POSTURE: situad~, colocad~, ubicad~
 
 VERB:

@@ -1,8 +1,10 @@
 """Reads words that build on the last instruction: "another one", "no, the blue one"."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.task import FollowUp
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
@@ -65,6 +67,8 @@ def follow_up(clause: Clause) -> FollowUp | None:
         ):
             return FollowUp("more", count=first.count or 1)
         return FollowUp("also", tuple(replace(each, is_rest=False) for each in things))
+    if kind == "instead" and first.pronoun and first.count and not things[1:]:  # "Two of them".
+        return FollowUp(kind, (Description(text=str(first.count), number=Fraction(first.count)),))
     if first.is_rest and not kind and not things[1:]:
         kind = "also" if first.several else "instead"
     return FollowUp(kind, tuple(things)) if kind and not first.pronoun else None

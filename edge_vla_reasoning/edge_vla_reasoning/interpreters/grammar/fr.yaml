@@ -23,11 +23,14 @@ OPENER:
 TRAILER: {"": "maintenant, à nouveau", first: d abord}
 REASON: parce (que|qu), car
 ANSWER: prends, utilise, je veux
-HEDGE: seulement, uniquement, juste, directement, exactement, environ
+HEDGE:
+  only: seulement, uniquement
+  "": juste, directement, exactement, environ
 POSTURE: situé~
 
 VERB:
-  put: mets, met, mettez, mettre, mettes, mettiez, (pos|plac|dépos|positionn|emball)<er>, posiez, glisse
+  put: mets, met, mettez, mettre, mettes, mettiez, (pos|plac|dépos|positionn|emball)<er>, posiez, glisse,
+    ne (mets|mettez|pose|posez|place|placez) (que|qu)
   move: (déplac|apport|amen|boug|emmen|décal)<er>, porte, transfère
   drop: lâch<er>, (laisse|laissez) tomber
   leave: (laiss|gard)<er>

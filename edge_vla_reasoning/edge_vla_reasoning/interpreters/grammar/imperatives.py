@@ -86,6 +86,8 @@ def complement(c: Cursor, action: str, verb: Token) -> tuple[Chain, ...] | None:
             return (shown,)
     if c.peek(Tag.DET, ahead=1) and action in ("put", "move", "pick", "take"):
         c.take(Tag.COMMA)
+    if (only := c.peek(Tag.HEDGE)) and c.peek(Tag.DET, Tag.NUMBER, Tag.COLOUR, ahead=only.length):
+        c.take_value(Tag.HEDGE, "only")
     particle = c.peek(Tag.PARTICLE)
     is_particle = particle and not c.link() and c.peek(Tag.DET, Tag.EVERY, Tag.NUMBER, ahead=1)
     before: tuple[Modifier, ...] = ()

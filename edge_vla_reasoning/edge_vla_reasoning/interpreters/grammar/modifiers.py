@@ -105,6 +105,10 @@ def _modifier(c: Cursor, state: ChainState, opens_clause: bool) -> Modifier | No
 def _joiner(c: Cursor, state: ChainState, opens_clause: bool) -> Any:
     """Read the comma, "and" or "but" before a modifier. Return None if the chain ends here."""
     joiner = "comma" if c.skip(Tag.COMMA) else ""
+    is_rejection = c.word(1).has(Tag.NOT) and c.word(2).tags.get(Tag.DET) == ""
+    is_late = state.has_place and (is_rejection or c.peek(Tag.EXCEPT, ahead=1))
+    if is_late and (c.take(Tag.FULL_STOP) or (joiner and c.take(Tag.EVERY))):
+        joiner = "comma"  # "... in the bin. Not the red one."
     if c.peek(*state.mode.stops) or c.longest().has(*_ENDS_CHAIN):
         return None
     if not c.peek(Tag.EXCEPT) and (word := c.take_longest(Tag.AND, Tag.BUT)):

@@ -22,7 +22,7 @@ from edge_vla_reasoning.interpreters.grammar.words import (
     starts_name,
     starts_noun,
 )
-from edge_vla_reasoning.refusals import not_understood, prohibited
+from edge_vla_reasoning.refusals import doubt, not_understood, prohibited
 
 _MAX_COUNT = 99
 
@@ -307,7 +307,7 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
     if c.peek(Tag.SAME_COLOUR, Tag.FOR) or not c.take_longest(Tag.OF) or outer.kind == "surface":
         return None
     is_zone = c.peek(Tag.SIDE, Tag.SIDE_NOUN, ahead=int(c.word().has(Tag.DET)))
-    if (is_zone and c.lexicon.adjectives_follow) or not (inner := noun(c)):
+    if (is_zone and c.lexicon.language != "en") or not (inner := noun(c)):
         return None
     if inner.kind in ("surface", "viewer") or thing.text.lower().endswith("contents"):
         return None
@@ -315,6 +315,8 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
     if is_source and c.lexicon.language != "en" and not (inner.thing.several or thing.is_card):
         return None
     other, text = inner.thing, c.since(start).removeprefix(thing.article).strip()
+    if other.each and descriptions.lacks_noun(thing) and not thing.article:
+        raise doubt(f'Which kinds are in "{text}"? List them, as in "a nut and a bolt".')
     is_set = other.several or other.may_be_plural or other.pronoun == "them"
     is_count = not other.name and not other.is_card and bool(other.count or other.number)
     if outer.kind == "group" and is_count and not other.colours:  # "The group of three".
@@ -331,6 +333,7 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
     ):
         count = other.count or 2 * thing.name.endswith("pair")
         group = replace(descriptions.merged(other, replace(thing, name="")), count=count)
+        group = replace(group, any_will_do=group.any_will_do or bool(count and thing.any_will_do))
         return Noun(replace(group, text=text, article=thing.article, several=True), "group")
     if other.is_stack and (thing.rankings or not thing.name):  # "The top of the stack".
         return replace(outer, thing=replace(thing, noun_omitted=False))
