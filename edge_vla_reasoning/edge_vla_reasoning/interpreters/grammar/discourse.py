@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Command, Prohibition, Reading, TaskSpec
+from edge_vla_common.types.task import Command, Outcome, Prohibition, Reading, TaskSpec
 from edge_vla_reasoning.interpreters.grammar import bans, sequences
 from edge_vla_reasoning.interpreters.grammar.afterthoughts import (
     bare_count,
@@ -30,6 +30,7 @@ from edge_vla_reasoning.interpreters.grammar.remarks import heeding
 from edge_vla_reasoning.interpreters.grammar.safeguards import covers, with_prohibitions
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.refusals import (
+    DoubtError,
     doubt,
     not_understood,
     nothing_to_do,
@@ -54,7 +55,12 @@ def task_of(clauses: Sequence[Clause]) -> TaskSpec:
     task = TaskSpec(
         commands=commands, follow_up=continued, remarks=tuple(dict.fromkeys(discourse.remarks))
     )
-    return with_prohibitions(task, discourse.prohibitions)
+    task = with_prohibitions(task, discourse.prohibitions)
+    if question := " ".join(discourse.questions):
+        return TaskSpec(
+            outcome=Outcome.QUESTION, message=question, proposal=replace(task, remarks=())
+        )
+    return task
 
 
 def _unused(words: str) -> Exception:
@@ -66,6 +72,7 @@ class _Discourse:
 
     def __init__(self) -> None:
         self.remarks: list[str] = []
+        self.questions: list[str] = []  # A yes to these lets the commands go ahead.
         self.prohibitions: list[Prohibition] = []
         self._commands: list[Command] = []
         self._references = References()
@@ -121,7 +128,10 @@ class _Discourse:
         unused = [each.words for each in self._references.unused() if each.words in self.remarks]
         for words in dict.fromkeys([*unused, *self._reasons]):
             if subject := self._subjects.get(words):
-                self._commands = heeding(self._commands, subject, words)
+                try:
+                    self._commands = heeding(self._commands, subject, words)
+                except DoubtError as error:
+                    self.questions.append(error.message)
         if self._hints and not picked:
             raise _unused(self._hints[0])
         if self._hints and picked:

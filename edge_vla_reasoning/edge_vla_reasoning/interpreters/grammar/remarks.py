@@ -18,7 +18,7 @@ from edge_vla_reasoning.refusals import doubt
 def heeding(commands: Sequence[Command], subject: Description, words: str) -> list[Command]:
     """The commands, in which "the other ..." excludes the subject of a statement.
 
-    Raise ``NOT_UNDERSTOOD`` if the statement may bear on them in any other way.
+    Raise a `DoubtError` if the statement may bear on them in any other way.
     """
 
     def heeded(thing: Description, *, is_target: bool) -> Description:
@@ -26,9 +26,7 @@ def heeding(commands: Sequence[Command], subject: Description, words: str) -> li
             return thing
         if thing.is_rest and subject.has_noun:
             return replace(thing, excluded=(*thing.excluded, subject))
-        raise doubt(
-            f'Does "{words}" change what I should do? Say it again without that, or with "except".'
-        )
+        raise doubt(f'You said "{words}". Should I go ahead and rule nothing out for that?')
 
     found = []
     for command in commands:
