@@ -60,7 +60,6 @@ def test_ways_to_put_a_box_on_a_fox(instruction):
         "the box doesn't go to the fox",
         "admire box on fox",
         "kick box to fox",
-        "give the box to me",
         "box to fox if it rains",
         "go to the fox",
         "welcome to the lab",

@@ -6,8 +6,9 @@ of words can be a name. `parser` runs these stages:
 1. `tokens` splits the text into words and codes, and `typos` corrects misspelt function words.
 2. A recursive-descent parser with backtracking (`cursor`) builds the tree of `syntax`:
    - `clauses`, `imperatives`, `approaches`, `statements` and `bans` read clauses;
-   - `modifiers`, `locations`, `complements`, `memberships`, `continuations` and `free_clauses`
-     read what follows a noun;
+   - `modifiers`, `complements`, `memberships`, `continuations` and `free_clauses` read what follows
+     a noun;
+   - `locations`, `prepositions`, `superlatives` and `measures` read where and how far;
    - `nouns`, `words` and `arithmetic` read noun phrases.
 3. `descriptions`, `attachment`, `zones` and `ellipsis` give the meaning of a phrase. `placements`,
    `destinations`, `orders` and `arrangements` give that of a clause.

@@ -17,8 +17,8 @@ from edge_vla_common.types.description import (
 from edge_vla_reasoning.interpreters.grammar import descriptions
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun, merged, with_tail
 from edge_vla_reasoning.interpreters.grammar.ellipsis import like, with_shared_nouns
-from edge_vla_reasoning.interpreters.grammar.locations import OPPOSITE
 from edge_vla_reasoning.interpreters.grammar.nouns import showing
+from edge_vla_reasoning.interpreters.grammar.prepositions import OPPOSITE
 from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun
 from edge_vla_reasoning.interpreters.grammar.zones import in_zone
 from edge_vla_reasoning.refusals import prohibited, unreadable
@@ -173,7 +173,10 @@ def _with_relation(
         head.is_partitive and thing.rankings and modifier.value in ("nearest", "farthest")
     ) and not modifier.completes_rank
     sides = modifier.zone.sides if modifier.zone else ()
-    if not anchors or is_in_group or is_second_rank or (modifier.zone and not sides):
+    is_part = (modifier.zone and not sides) or any(
+        descriptions.is_mere_part(each.thing) for each in modifier.nouns
+    )
+    if not anchors or is_in_group or is_second_rank or is_part:
         if modifier.is_negated or modifier.value in ("to", "place_of"):
             raise unreadable(modifier.words)
         return _with_unchecked(thing, modifiers[index:end]), end

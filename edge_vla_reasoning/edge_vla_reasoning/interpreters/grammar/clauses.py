@@ -53,6 +53,8 @@ def parse_clauses(c: Cursor) -> list[Clause] | None:
             c.at = start
             return None
         words, clause = c.since(start), on_approached_surface(clause, clauses)
+        if not clauses:
+            joiner = max(joiner, _opening_joiner(c, clause, start), key=_STRENGTH.index)
         is_first = (
             c.peek(Tag.TRAILER) and c.longest().tags[Tag.TRAILER] == "first"
             if c.longest().has(Tag.TRAILER)
@@ -65,6 +67,14 @@ def parse_clauses(c: Cursor) -> list[Clause] | None:
             replace(clause, words=words, joiner=joiner, timing=timing, is_question=is_question)
         )
     return None
+
+
+def _opening_joiner(c: Cursor, clause: Clause, start: int) -> str:
+    """What links a first clause to the last instruction: "... instead", "the ball next"."""
+    if clause.kind == "order":
+        return "correction" * c.word(-1).has(Tag.INSTEAD)
+    is_next = any(each.key == "next" for each in (*c.words[:start], c.word()))
+    return "and" * (is_next and clause.kind == "fragment")
 
 
 def _between_clauses(c: Cursor, clauses: list[Clause]) -> tuple[str, str, bool]:

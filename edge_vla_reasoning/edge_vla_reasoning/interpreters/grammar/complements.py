@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from edge_vla_common.types.description import Description
-from edge_vla_reasoning.interpreters.grammar.chain_state import ChainState, starts_clause
+from edge_vla_reasoning.interpreters.grammar.chain_state import ChainState, Mode, starts_clause
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.descriptions import describe, is_same_kind, lacks_noun
 from edge_vla_reasoning.interpreters.grammar.locations import location
@@ -51,7 +51,11 @@ def with_phrase(c: Cursor, state: ChainState, joiner: str) -> Modifier | None:
     is_negated, words = bool(word and word.has(Tag.WITHOUT)), c.since(start)
     if is_negated and state.head.thing.several and lacks_noun(inner.thing):
         return Modifier("except", nouns=(inner,))  # "The cubes without the red one".
-    relation = c.attempt(_said_of_host, state)
+    is_stated = word and word.key in (
+        "has",
+        "have",
+    )  # "The cube has a ball behind it" moves nothing.
+    relation = c.attempt(_said_of_host, replace(state, mode=Mode()) if is_stated else state)
     if (
         not word
         and not relation
@@ -116,7 +120,7 @@ def trait(
     if thing.pronoun or found.kind == "viewer" or c.peek(Tag.GOES, Tag.NEEDS, Tag.TOO):
         return None
     if c.link() == "to" and lacks_noun(thing) and any(r.order == "inner" for r in thing.rankings):
-        return None  # "The third closest to ...", which `locations` could not read.
+        return None  # "The third closest to ...", which `superlatives` could not read.
     if state.last.is_inverse and thing.colours and (thing.count or thing.number is not None):
         return None  # "With a cup on its left and one blue on the right" lists neighbours.
     if thing.name == "orange" and not thing.article:  # "That is orange".

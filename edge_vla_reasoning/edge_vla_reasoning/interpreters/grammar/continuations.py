@@ -2,11 +2,16 @@
 
 from dataclasses import replace
 
+from edge_vla_common.types.description import Description
 from edge_vla_reasoning.interpreters.grammar.chain_state import ChainState
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
-from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Zone
+from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun, Zone
 
 _IN_DEPTH = ("above", "below", "behind", "in_front_of")
+_TABLE = Noun(Description(text="table"), "surface")
+_ANYWHERE = Modifier(
+    "surface", "anywhere", "on", (_TABLE,), place_words="the table", is_motion=True
+)
 
 
 def with_next(state: ChainState, found: Modifier) -> list[Modifier]:
@@ -14,6 +19,8 @@ def with_next(state: ChainState, found: Modifier) -> list[Modifier]:
     said, last = list(state.found), state.last
     if found.kind != "relation":
         return [*said, found]
+    if found.place_words == "anywhere":  # The table serves for "anywhere but in the bin".
+        return [*said, _ANYWHERE, found]
     found = _with_orange_as_colour(found)
     landmark = found.nouns[0]
     if landmark.kind == "viewer" and found.value == "from" and last.kind == "zone" and last.zone:

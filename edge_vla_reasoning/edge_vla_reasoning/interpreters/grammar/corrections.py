@@ -33,7 +33,7 @@ def apply_corrections(clauses: Sequence[Clause]) -> list[Clause]:
         if clause.kind == "order" and not clause.parts[0].head.thing.pronoun:
             if orders or old.parts[1:] or clause.timing:
                 raise _unclear(clause)
-            corrected.append(replace(clause, joiner=old.joiner))
+            corrected.append(replace(_with_old_place(clause, old.parts[0]), joiner=old.joiner))
         elif old.parts[1:] and not clause.parts[0].head.thing.pronoun:
             raise _unclear(clause)
         else:
@@ -44,6 +44,18 @@ def apply_corrections(clauses: Sequence[Clause]) -> list[Clause]:
                 replace(old, action=action, parts=(*old.parts[:-1], part, *clause.parts[1:]))
             )
     return corrected
+
+
+def _with_old_place(clause: Clause, old: Chain) -> Clause:
+    """The order of "put A in the bin, no, put B there", with the bin as its place."""
+    *others, last = clause.parts
+    starts = [i for i, each in enumerate(old.modifiers) if each.is_place]
+    if not (last.ends_there and starts):
+        return clause
+    if starts[1:]:
+        raise _unclear(clause)
+    said = (*last.modifiers[:-1], *old.modifiers[starts[0] :])
+    return replace(clause, parts=(*others, replace(last, modifiers=said)))
 
 
 def _corrected(old: Chain, clause: Clause, earlier: Noun | None) -> Chain:

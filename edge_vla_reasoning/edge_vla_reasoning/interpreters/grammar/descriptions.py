@@ -25,6 +25,7 @@ _GENERIC = (Tag.CARD, Tag.NUMERAL, Tag.LETTER, Tag.THING)
 _RANKED = {"nearest": "inner", "farthest": "outer"}
 _DIGIT_CODE = re.compile(r"[0-9]+([-/x][0-9]+)+|0[0-9]+|[0-9]{3,}")
 _BLOCKS = {"cube", "block", "box"}  # People use these for one another.
+_PARTS = ("edge", "end", "side", "corner", "border", "rim", "tip", "apex")
 _QUANTITY = ("any_will_do", "several", "may_be_plural", "count", "share", "all_but", "each")
 _BLANK = Description(text="")
 
@@ -84,6 +85,10 @@ def describe(words: Sequence[Token]) -> Description:
         rankings=rankings,
         ordinal=ordinal,
         states=values(Tag.STATE),
+        excluded=tuple(  # "Non-red".
+            Description(text=each, colours=(each,), several=True, noun_omitted=True)
+            for each in values(Tag.NOT)
+        ),
         unchecked=tuple(token.text for token in words if token.has(Tag.UNCHECKED)),
         matching=bool(values(Tag.MATCHING)),
         noun_omitted="one" in values(Tag.THING) or not (names or any(map(is_noun, words))),
@@ -233,6 +238,11 @@ def with_noun_of(thing: Description, other: Description) -> Description:
 def lacks_noun(thing: Description) -> bool:
     """Whether the phrase leaves its noun to another, as "the blue one" does."""
     return thing.noun_omitted and not thing.has_noun
+
+
+def is_mere_part(thing: Description) -> bool:
+    """Whether a phrase names a part and not its whole, as "the tip" does. No entity is one."""
+    return thing.name in _PARTS and bool(thing.article) and not (thing.colours or thing.is_written)
 
 
 def merged(thing: Description, other: Description) -> Description:

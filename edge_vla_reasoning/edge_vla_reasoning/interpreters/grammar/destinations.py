@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError
@@ -14,12 +14,17 @@ from edge_vla_reasoning.interpreters.grammar.attachment import (
     exclusions,
     landmarks_at,
 )
-from edge_vla_reasoning.interpreters.grammar.descriptions import is_same_kind, lacks_noun
-from edge_vla_reasoning.interpreters.grammar.locations import ON_SURFACE
+from edge_vla_reasoning.interpreters.grammar.descriptions import (
+    is_mere_part,
+    is_same_kind,
+    lacks_noun,
+)
+from edge_vla_reasoning.interpreters.grammar.prepositions import ON_SURFACE
 from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Noun, Zone
 from edge_vla_reasoning.interpreters.grammar.zones import region_of
 from edge_vla_reasoning.refusals import (
     ABILITIES,
+    doubt,
     not_understood,
     prohibited,
     unreadable,
@@ -96,6 +101,8 @@ def placement(
 
 
 def _with_targets(reading: Reading, targets: Sequence[Description], place: Modifier) -> Reading:
+    for each in filter(is_mere_part, targets):
+        raise doubt(f'I cannot place a thing by "the {each.text}". Name a whole thing.')
     target, *others = map(_as_target, targets)
     if reading.relation != "between":
         relation: Any = reading.relation
@@ -121,6 +128,9 @@ def _in_setting(reading: Reading, setting: Sequence[Modifier]) -> Reading:
     for each in setting:
         if each.kind == "relation":
             on = replace(each, is_motion=False, value="in" if each.value == "in" else "on")
+            if each.zone:  # A condition cannot hold a part of its landmark, so the robot asks.
+                whole = replace(each.nouns[0].thing, unchecked=(each.place_words,))
+                on = replace(on, nouns=(replace(each.nouns[0], thing=whole),))
             anchors, _ = anchor_at([on], 0, reading.object)
             reading = replace(reading, conditions=(*reading.conditions, *anchors))
     parts = [each for each in setting if each.kind == "zone" and not _is_way(each)]
@@ -156,6 +166,10 @@ def _without_target(thing: Description, said: Sequence[Modifier], action: str) -
             each.kind not in describing or (places and each.kind != "surface")
         ):
             raise unreadable(each.words)
+    for first, second in pairwise(places):  # In "left of the stove to the left", the first locates.
+        is_repeated = first.zone and second.zone and first.zone.sides == second.zone.sides
+        if is_repeated and first.nouns and second.value == "to":
+            raise unreadable(second.words)
     if not places:
         return _with_rest(Reading(thing, "table", place_words=words), said, len(own))
     region, viewpoint = _region(places, words)

@@ -22,6 +22,7 @@ from edge_vla_reasoning.interpreters.grammar.follow_ups import follow_up
 from edge_vla_reasoning.interpreters.grammar.intents import (
     NEEDS_NO_OBJECT,
     is_referring,
+    kept_count,
     with_intents,
 )
 from edge_vla_reasoning.interpreters.grammar.orders import meaning_of
@@ -78,6 +79,7 @@ class _Discourse:
         self._references = References()
         self._hints: list[str] = []  # Words that locate the thing to pick, but have no type.
         self._last_action = ""
+        self._states_need = False  # Of the last order.
         self._means_sets = False  # The heading "sort ...:" came before.
         self._identified = False  # A fact such as "it is the red one" named a thing to pick.
         self._subjects: dict[str, Description] = {}  # Of the statements, by their words.
@@ -109,7 +111,7 @@ class _Discourse:
         elif clause.kind == "fragment":
             self._fragment(clause)
         elif not self._only_completes(clause):
-            self._order(with_afterthoughts(clause))
+            self._order(with_afterthoughts(sequences.after(self._commands, clause)))
 
     def finish(self) -> tuple[Command, ...]:
         latest = self._references.latest
@@ -183,18 +185,21 @@ class _Discourse:
 
     def _keeps_back(self, clause: Clause) -> bool:
         """Apply "but leave two on the table" to the last set. Return whether the clause is such."""
-        is_kept = (clause.kind, clause.action) in (("ban", "keep"), ("order", "leave"))
-        if not (is_kept and self._commands and len(clause.parts) == 1):
+        if not (count := kept_count(clause)):
             return False
-        thing, last = clause.parts[0].head.thing, self._commands[-1]
+        thing = clause.parts[0].head.thing
+        unclear = doubt(f'Of which things is "{clause.words}"? Say how many to move.')
+        if not self._commands:
+            if bare_count(thing) and clause.kind == "order":
+                raise unclear
+            return False
+        last = self._commands[-1]
         things = last.things[0]
-        is_alike = thing.any_will_do and is_same_kind(thing, things) and covers(thing, things)
-        count = bare_count(thing) or (thing.count or 1) * is_alike
-        if not count or any(each.kind not in ("particle", "surface") for each in clause.modifiers):
+        if not (bare_count(thing) or (is_same_kind(thing, things) and covers(thing, things))):
             return False
         is_whole = is_open(things) and not (things.any_will_do or things.count)
         if not is_whole or last.is_joined or last.arrangement:
-            raise doubt(f'Of which things is "{clause.words}"? Say how many to move.')
+            raise unclear
         self._change_last(object=replace(things, several=True, all_but=count, any_will_do=True))
         return True
 
@@ -315,6 +320,12 @@ class _Discourse:
         part = clause.parts[0]
         said = part.without("particle").modifiers
         is_bare = all(each.place_words == "there" for each in said)
+        if self._states_need and clause.action == "add" and is_bare and not clause.parts[1:]:
+            last = self._commands[-1]  # "The kit lacks a nut. Add one."
+            is_all = not last.is_joined and bare_count(part.head.thing) == (
+                last.things[0].count or 1
+            )
+            return is_all or (bool(part.head.thing.pronoun) and not part.head.thing.count)
         if not (self._commands and part.head.thing.pronoun and is_bare):
             return False
         if clause.particles - {"down", "up", "off"} or self._commands[-1].arrangement:
@@ -362,7 +373,7 @@ class _Discourse:
         self.remarks += [each.words for each in surfaces if each.place_words not in places]
         references.end_order(commands)
         self._commands += sequences.joined(commands)
-        self._last_action = clause.action
+        self._last_action, self._states_need = clause.action, clause.states_need
 
     def _with_objects(self, command: Command) -> list[Command]:
         """The command for each thing that its object stands for."""

@@ -101,7 +101,7 @@ HEDGE:
   "": counting, directly, right, straight, exactly, immediately, precisely, somewhere, anywhere, smack, dead,
     also, about, approximately, roughly, around, very, immediate, direct, completely, totally, currently,
     already, flush, flat, even, kind of, sort of, pretty, somewhat, more or less, more, both, accidentally,
-    lined up [with] [and], in line and
+    lined up [with] [and], in line and, way (over|off)
 POSTURE: present, sitting, setting, lying, laying, resting, standing, located, situated, positioned, found, seen, left,
   hidden, hiding, buried, sandwiched, kept, stored, hanging
 RESULTING: so [that] (it|they) (is|are|sit~|rest~|lie~|end~ up|will be), so that, such that it is,
@@ -122,7 +122,8 @@ VERB:
   gather: gather [up], collect, group, cluster
   pick: pick [up|out], pickup, grab [hold of], lift [up], grasp, grip, hold [up|on to|onto], raise [up],
     (get|take) hold of, seize, snatch, snag, hoist, scoop up, elevate, clasp, pluck, catch, fetch,
-    retrieve, keep holding, dig out, go (pick up|grab|get|fetch)
+    retrieve, keep holding, dig out, go (pick up|grab|get|fetch),
+    (give|hand|pass|bring|fetch|get|grab) (me|us)
   take: take, unhang, unhook
   get: get
   choose: choose, select, your target is, (i am|i'm) (thinking of|referring to)
@@ -172,7 +173,8 @@ UNSUPPORTED: push, slide, throw, toss, open, close, pour, flip, cut, wave, dance
   weigh, measure, scan, compare, admire, check, read, translate, copy, delete, erase, print, sing, play,
   tell, say, explain, list, shuffle, scatter, stick out, feed, serve, buy, sell, jump, fly, follow, watch,
   think, dump, spill, shut, lock, unlock, reset, restart, reboot, undo, blow, spray, sprinkle, staple,
-  tape, nail, bash, whack, scoot, teleport, beam, take care, hang, smack, turn (on|off|over), photograph
+  tape, nail, bash, whack, scoot, teleport, beam, take care, hang, smack, turn (on|off|over), photograph,
+  give (me|us) a (hand|break|hint|moment|minute|second|sec|list)
 WISH: you want, <want> [see|to (see|have|get)], have, let's have, (can|could|may) (i|we) (get|have|see), i wish,
   (what|all) (i want|i need|i'd like) is, i wouldn't mind, time for
 WANTED: (that|which) (i want|i need|i mean|i'd like), i (want|need|mean), (i am|i'm) (referring to|thinking of|talking about|after),
@@ -181,7 +183,7 @@ WANTED: (that|which) (i want|i need|i mean|i'd like), i (want|need|mean), (i am|
   you (want|need|are looking for), you [can] see, that you [can] see, in question
 GOES: goes, go, moves, belong~, <must>, can go, ends up, is going, needs, gets, is (wanted|needed|required), were
 HELPER: be, go, get, end up, ends up, wind up, sit, rest, land, stand, now, really
-MAY: can, could, make, let, make sure [that], ensure [that], see to it that
+MAY: {"": "can, could, make, let", sure: "make sure [that], ensure [that], see to it that"}
 NEEDS:
   top up: need~, (each|both|all) need, require~, (should|must|has to|needs to) (have|hold|contain), is to (have|hold|contain)
   "": gets, takes, receives, should get, is (missing|short of|short), lacks
@@ -206,8 +208,9 @@ ROLE: {object: "object, item, pick, source, what", target: "target, destination,
 
 NEVER:
   nothing: nothing
+  anywhere: anywhere (but|except [for]|other than)
   "": cannot, can't, won't, forbidden, prohibited, not allowed, nowhere, none, nevermind,
-    never mind, (anywhere|anything) (but|except|other than), anywhere else, doesn't, didn't, don t, shan't,
+    never mind, anything (but|except|other than), anywhere else, doesn't, didn't, don t, shan't,
     wouldn't, couldn't, needn't, no (need|way|longer|one|no|more|good|place), not ever, on no account,
     by no means, at no point, in no case, under no circumstance~, banned, forbid, prohibit, disallowed,
     illegal, off limits, not (permitted|supposed), bad idea, a mistake, hold (off|back), kidding, joking,
@@ -251,7 +254,8 @@ PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime,
   always, usually, normally, sometimes, often, daily, every day, repeatedly, forever, halfway, partly,
   partially, upside down, face (down|up), violently, forcefully, hard (in|into|at), hypothetically, theoretically, in theory,
   imagine, suppose, pretend, what if, in your head, mentally, virtually, simulate, said, told,
-  with (your|force|both hands|one hand), myself, ourselves, (in|into) my hand, from a height, twice
+  with (your|force|both hands|one hand), myself, ourselves, (in|into) my hand, from a height, twice,
+  (head|foot) of the (table|desk|counter|bench)
 STRAY: was, were, be, would, could, did, do, does, i, we, why, how, here, anywhere, yet, really, so, maybe,
   perhaps, probably, he, she, am, been, being, had, might, i'm, i'll, i'd, you'd, yonder, yours, though, although,
   however, anyway, ever, still, than, quite, rather, such, whom, actually, forth, invisible, imaginary,
@@ -315,6 +319,7 @@ LINK:
   in: in, into, in to, inside [of], within, in side [of]
   near: near [to], nearby, close (to|by), next (to|too|door to), nextto, (beside|besides) [of|to], by, alongside [of],
     along side [of], near (by|of), next of, paired [up] with,
+    (at|by|near) the (base|foot) of,
     (almost|nearly) touching, adjacent [to], by the side of, side by side with, in the vicinity of, neighbouring, neighboring
   closer: closer to, nearer [to]
   farther: (farther|further) [away] from
@@ -328,7 +333,8 @@ LINK:
   place_of: in [the] place of, (to|in|into|on|at) the (old|former|original|previous) <spot> of
   under: under, underneath, beneath, from (under|underneath|beneath)
   below: below
-  between: "[halfway|half way|midway|in the (middle|center|centre)] (between|in between|inbetween)"
+  between: "[halfway|half way|midway|in the (middle|center|centre)] (between|in between|inbetween),
+    (to|in|into) the (empty|open) hole between"
   amid: among, amongst, amid, amidst, surrounded [on all sides] by, in the midst of
   around: around, surrounding, surround~, on (either|both|each) side~ of
   apart_from: (away|far|far away|separated|separate|isolated|set apart|well away) from
@@ -425,7 +431,8 @@ ADJECTIVE: wooden, metal, metallic, plastic, steel, ceramic, transparent, see th
   narrow, heavy, hollow, solid, golden, gold, silver, spotty, stripy, plain, blank, wet, hot, cold, ripe,
   defective, faulty, bad, good, bent, full, torn, spare, loose, colorful, colourful, beige, tan, in (the|my|your) way
 UNCHECKED: outer, inner, outermost, innermost, neighbouring, neighboring, (second|third) [to|from] last,
-  next to last, penultimate, (by|from) (its|the) handle, at an angle, in your hand~, (inner|outer) most,
+  next to last, penultimate, (by|from) (its|the) handle, by (its|the) (rim|neck|stem|lip|brim|spout|strap),
+  by its (edge|end|side~|top|base|tip|corner), at an angle, in your hand~, (inner|outer) most,
   in a (triangle|triangular|diamond|square) (shape|formation|pattern)
 SHADE: dark, light, bright, pale, deep
 MATCHING:
@@ -460,7 +467,8 @@ SUPPORT:
   vessel: bowl~, cup~, mug~, pot~, pan~, saucepan, jar~, bag~, bucket~, glass, box, boxes, holder, kit~
 STACK: stack~, tower~, pile~
 MAT: mat~, pad~, placemat~, place mat
-GROUP: group, cluster, row, line, column, pair, bunch, clump, trio, set, grouping, formation, couple
+GROUP: group, cluster, row, line, column, pair, bunch, clump, trio, set, grouping, formation, couple,
+  rows, columns, clusters
 THING:
   "": thing~, object~, thingy, name, stuff, shapes, everything [else], contents, others, rest, remainder,
     (everything|anything|whatever is) (left|remaining|that is left|that remains)
@@ -507,7 +515,8 @@ LETTER_STEP:
 CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
   piece, slice, mat, pad, spot, sheet, paper, square, creature, machine, instrument, character,
   cartoon, head, print, pattern, design, outline, package, pack, product, store, shop, website,
-  thingie, first aid, (credit|debit|bank|business|memory) card, part~, pieces
+  thingie, first aid, (credit|debit|bank|business|memory) card, part~, pieces,
+  back (scratcher|brush|massager|pack), top hat, (centre|center) punch, bottom bracket
 NUMBER: {0: zero, 1: one, 2: "two, a couple [of]", 3: three, 4: four, 5: five, 6: six, 7: seven, 8: eight, 9: nine,
   10: ten, 11: eleven, 12: "twelve, [a] dozen", 13: thirteen, 14: fourteen, 15: fifteen, 16: sixteen,
   17: seventeen, 18: eighteen, 19: nineteen, 20: twenty, 30: thirty, 40: forty, 50: fifty,

@@ -19,6 +19,8 @@ def follow_up(clause: Clause) -> FollowUp | None:
     """The follow-up that a clause is if it stands alone, or None."""
     if clause.kind == "fragment" and clause.action == "more":
         return FollowUp("more")
+    if replacement := _replacement(clause):
+        return replacement
     is_addition = clause.action == "add" or (
         clause.action in ("put", "get", "move")
         and clause.parts[0].head.thing.is_rest
@@ -72,3 +74,18 @@ def follow_up(clause: Clause) -> FollowUp | None:
     if first.is_rest and not kind and not things[1:]:
         kind = "also" if first.several else "instead"
     return FollowUp(kind, tuple(things)) if kind and not first.pronoun else None
+
+
+def _replacement(clause: Clause) -> FollowUp | None:
+    """An order that corrects only the object: "no, put the ball there"."""
+    is_move = clause.kind == "order" and clause.action in ("put", "move", "drop")
+    if not (is_move and clause.joiner == "correction") or clause.parts[0].head.thing.pronoun:
+        return None
+    *others, last = clause.parts
+    if any(each.has_place for each in others) or (last.has_place and not last.ends_there):
+        return None
+    if clause.particles:
+        return None
+    last = replace(last, modifiers=last.modifiers[: -1 if last.ends_there else None])
+    things = with_shared_nouns([attach(each.head, each.modifiers) for each in (*others, last)])
+    return FollowUp("instead", tuple(things), role="object")

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_common.types.description import Description
+from edge_vla_reasoning.interpreters.grammar.afterthoughts import bare_count, is_open
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
-from edge_vla_reasoning.interpreters.grammar.descriptions import is_same_kind, lacks_noun
+from edge_vla_reasoning.interpreters.grammar.descriptions import as_one, is_same_kind, lacks_noun
 from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier
-from edge_vla_reasoning.refusals import nothing_to_do, unsupported
+from edge_vla_reasoning.refusals import doubt, nothing_to_do, unsupported
 
 NEEDS_NO_OBJECT = ("stack", "sort", "clear", "tidy", "row", "arrange")
 """The actions that apply to everything if no thing is named."""
@@ -22,7 +23,7 @@ _MAX_SHORTHAND_WORDS = 6  # In the object of an order with no verb.
 
 def with_intents(clauses: Sequence[Clause]) -> list[Clause]:
     """The clauses in the order of their actions. Only a fragment after an order stays one."""
-    clauses = _with_fields_joined(_in_order(clauses))
+    clauses = _with_fields_joined(_with_kept_last(_in_order(clauses)))
     found: list[Clause] = []
     for index, clause in enumerate(clauses):
         later = [each for each in clauses[index + 1 :] if each.kind != "remark"]
@@ -57,6 +58,36 @@ def _in_order(clauses: Sequence[Clause]) -> list[Clause]:
         if is_first or clause.timing == ("before" if is_fronted else "after"):
             ordered[index], ordered[other] = ordered[other], ordered[index]
     return ordered
+
+
+def kept_count(clause: Clause) -> int:
+    """How many things "keep two on the table" or "hold one cube back" spares, or else 0."""
+    is_held = clause.action == "pick" and "back" in clause.particles
+    is_kept = is_held or (clause.kind, clause.action) in (("ban", "keep"), ("order", "leave"))
+    if not is_kept or len(clause.parts) != 1:
+        return 0
+    thing = clause.parts[0].head.thing
+    is_plain = all(each.kind in ("particle", "surface") for each in clause.modifiers)
+    return (bare_count(thing) or (thing.count or 1) * thing.any_will_do) * is_plain
+
+
+def _with_kept_last(clauses: list[Clause]) -> list[Clause]:
+    """Read "keep one cube back and move the rest" as "move the cubes, but keep one back"."""
+    if len(clauses) != 2 or not kept_count(clauses[0]) or clauses[1].kind != "order":
+        return clauses
+    kept, order = clauses
+    (part, *others), kind = order.parts, kept.parts[0].head.thing
+    things = part.head.thing
+    if (
+        others
+        or not is_open(things)
+        or (kind.name and things.name and not is_same_kind(kind, things))
+    ):
+        return clauses
+    if things.is_rest and kind.name and not (things.name or things.colours):
+        things = replace(as_one(kind), text=things.text, article=things.article, several=True)
+    head = replace(part.head, thing=replace(things, is_rest=things.is_rest and not things.name))
+    return [replace(order, parts=(replace(part, head=head),)), kept]
 
 
 def _with_fields_joined(clauses: list[Clause]) -> list[Clause]:
@@ -147,6 +178,13 @@ def _is_wished_for(part: Chain, earlier: Sequence[Clause]) -> bool:
     places = [m for m in places if (m.kind, m.viewpoint) != ("zone", "robot") or m.value == "to"]
     if lacks_noun(thing) and any(each.kind in ("topic", "fact") for each in earlier):
         return all(each.kind == "zone" for each in places)
+    zone = places[0].zone if len(part.modifiers) == len(places) == 1 else None
+    is_one = thing.article and not (thing.several or thing.may_be_plural or thing.any_will_do)
+    if zone and is_one and places[0].kind == "zone" and places[0].value != "to" and not earlier:
+        if places[0].is_bare_side and "middle" not in zone.sides:
+            return True
+        if zone.part in ("", "side") and not zone.is_absolute:
+            raise doubt(f'Should I pick up "{thing.text}", or move it? Say "pick up" or "put".')
     return not places and is_referring(attach(part.head, part.modifiers))
 
 

@@ -1,5 +1,6 @@
 """Tells a set that a thing belongs to from a landmark that it lies on or in."""
 
+import re
 from dataclasses import replace
 
 from edge_vla_reasoning.interpreters.grammar.chain_state import ChainState
@@ -7,6 +8,8 @@ from edge_vla_reasoning.interpreters.grammar.descriptions import as_one, is_same
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Modifier, Noun
 from edge_vla_reasoning.interpreters.grammar.tokens import Token
 
+_FORMATION = re.compile(r"pack|crowd|bunch|lot|([a-z][- ])?(shape|pattern|formation)")
+_WITHIN = re.compile(r"((at|in|near) the |on the (?!left|right)).* of ")
 _OUTSIDE = ("between", "amid", "nearest", "farthest", "closer", "farther", "apart_from")
 
 
@@ -37,3 +40,12 @@ def membership(found: Modifier, state: ChainState, first: Token) -> Modifier | N
         member = replace(as_one(members), text="")  # "The nearest out of all the blue cubes".
         return Modifier("trait", nouns=(Noun(member),), is_bound=True)
     return None
+
+
+def is_within_formation(found: Modifier, words: str) -> bool:
+    """Whether a relation is a place within a group of things: "at the front of the pack"."""
+    landmark = found.nouns[0]
+    if "base of" in words and (landmark.thing.is_stack or landmark.kind == "group"):
+        return True
+    is_formation = _FORMATION.fullmatch(landmark.thing.text.lower())
+    return bool(is_formation and _WITHIN.match(words.lower()))

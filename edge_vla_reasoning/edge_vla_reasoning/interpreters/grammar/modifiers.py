@@ -15,9 +15,11 @@ from edge_vla_reasoning.interpreters.grammar.continuations import with_next
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.descriptions import describe, lacks_noun
 from edge_vla_reasoning.interpreters.grammar.free_clauses import follows_pick, free_clause
-from edge_vla_reasoning.interpreters.grammar.locations import location, measure, nearest, turn
-from edge_vla_reasoning.interpreters.grammar.memberships import membership
+from edge_vla_reasoning.interpreters.grammar.locations import anywhere_but, location
+from edge_vla_reasoning.interpreters.grammar.measures import measure, turn
+from edge_vla_reasoning.interpreters.grammar.memberships import is_within_formation, membership
 from edge_vla_reasoning.interpreters.grammar.nouns import ends_phrase, noun
+from edge_vla_reasoning.interpreters.grammar.superlatives import nearest
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Modifier, Noun, Zone
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.interpreters.grammar.words import starts_name
@@ -66,6 +68,8 @@ def _modifier(c: Cursor, state: ChainState, opens_clause: bool) -> Modifier | No
     """One modifier, with whatever joins it to the chain."""
     if state.mode.stacks and (layer := c.attempt(stack_layer, state)):
         return layer
+    if state.needs_place and (barred := c.attempt(anywhere_but)):
+        return barred
     if (joiner := _joiner(c, state, opens_clause)) is None:
         return None
     start = c.at
@@ -145,6 +149,7 @@ def _predicate(
     if (
         word.has(Tag.UNCHECKED)
         and c.link()
+        and not c.peek(Tag.OF, ahead=word.length)
         and not (state.needs_place and ends_phrase(c, word.length))
     ):
         return Modifier("unchecked", c.advance(word).text, is_bound=True)  # "By its handle".
@@ -172,6 +177,8 @@ def _predicate(
 
 def _skip_hedges(c: Cursor, state: ChainState) -> None:
     """Skip "directly" and "sitting". "Right" and "there" count only before a preposition."""
+    if c.word().key == "to" and c.word(1).key in ("just", "directly", "immediately", "exactly"):
+        c.at += bool(c.link(2))  # "To directly behind the cup".
     while token := c.peek(Tag.HEDGE, Tag.POSTURE, Tag.PARTICIPLE, Tag.THERE, Tag.TOO):
         link = c.link(token.length)
         if token.length < c.longest().length or token.has(Tag.WRITTEN, Tag.LINK):
@@ -218,6 +225,8 @@ def _located(c: Cursor, state: ChainState, is_bound: bool) -> Modifier | None:
         return found if state.needs_place else Modifier("unchecked")  # "At the end of the row".
     if found.kind != "relation":
         return found
+    if is_within_formation(found, c.since(start)):
+        return Modifier("unchecked")
     is_block = {state.head.thing.form, found.nouns[0].thing.form} <= {"cube", "block"}
     if is_block and word.key == "to" and found.is_motion and state.found and follows_pick(c):
         return Modifier("unchecked", is_bound=True)  # It ends words that locate, and is no goal.

@@ -94,6 +94,10 @@ def _described(c: Cursor) -> Noun | None:
         return Noun(replace(written(describe([]), printed), text=c.since(begin), **quantity))
     c.at = begin
     words, count = noun_words(c, has_article=c.at > start)
+    if words[1:] and words[0].has(Tag.REST) and words[1].key in ("way", "direction"):
+        raise doubt(f'Which way is "{c.since(start)}"? Give the direction, or the angle.')
+    if article and _is_lid(c, words):
+        words = [Token(words[0].text)]
     is_elliptic = article and (c.peek(Tag.OF, Tag.RELATIVE) and c.lexicon.adjectives_follow)
     if not (words or is_elliptic or quantity.keys() - {"any_will_do"} or "is_rest" in quantity):
         return None
@@ -109,6 +113,14 @@ def _described(c: Cursor) -> Noun | None:
     found = _with_quantity(c, words, quantity, article, lead)
     found = c.attempt(_with_of, found, start) or found
     return replace(found, opens_clause=bool(article and article.tags[Tag.DET] == "which"))
+
+
+def _is_lid(c: Cursor, words: list[Token]) -> bool:
+    """Whether "the top" is a thing, as in "put the top on the jar", and no layer or side."""
+    is_moved = c.link() in ("on", "in", "from") or c.peek(Tag.PARTICLE)
+    is_object = c.word(-3).has(Tag.VERB, Tag.PARTICLE) and c.word(-1).key == "top"
+    has_stack = any(c.word(index - c.at).has(Tag.STACK) for index in range(len(c.words)))
+    return bool(len(words) == 1 and is_object and is_moved and not has_stack)
 
 
 def _quantity(c: Cursor) -> tuple[dict[str, Any], Token | None]:

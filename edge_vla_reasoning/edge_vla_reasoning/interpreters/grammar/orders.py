@@ -30,6 +30,8 @@ class Meaning:
 
 def meaning_of(clause: Clause) -> Meaning:
     parts, action = _with_whole_heads(clause.parts), clause.action
+    if action == "separate" and (separated := _separate(parts)):
+        return separated
     if arranged := arrangements.read(action, parts):
         return Meaning(arranged)
     parts = [each.without("manner") for each in parts]
@@ -133,6 +135,23 @@ def _move(parts: Sequence[Chain], action: str) -> Meaning:
     return Meaning(commands, banned)
 
 
+def _separate(parts: Sequence[Chain]) -> Meaning | None:
+    """One thing is taken off a stack, or moved away from another. Kinds are sorted instead."""
+    if len(parts) != 2 or not parts[1].is_second or parts[1].has_place:
+        return None
+    thing, other = (attach(each.head, each.modifiers) for each in parts)
+    if thing.several or thing.may_be_plural or not (thing.has_noun or thing.pronoun):
+        return None
+    if other.is_stack:
+        lifted = replace(thing, anchors=(*thing.anchors, Anchor("from", other)))
+        return _commands(Task.PLACE, [lifted], relation="aside")
+    if other.several or not (other.form or parts[1].head.kind != "thing"):
+        return None
+    return _commands(
+        Task.PLACE, [thing], relation="away", conditions=(Anchor("apart_from", other),)
+    )
+
+
 def _with_exit(part: Chain) -> Chain:
     """Putting a thing "outside the bowl" takes it out of the bowl."""
     places = [each for each in part.modifiers if each.is_place]
@@ -211,6 +230,8 @@ def _pick(parts: Sequence[Chain], action: str) -> Meaning:
     )
     if _has_motion(parts) or (action in ("get", "gather") and is_onto):
         return _move(parts, "put")
+    if _lies_off_to_side(parts[-1]):
+        return _commands(Task.PICK, _things(parts))
     if particles(parts) & {"away", "aside"} or (action in ("take", "get") and _has_exit(parts)):
         return _remove(parts, action)
     if action == "take" and _leaves_table(parts) and parts[0].head.thing.several:
@@ -218,6 +239,15 @@ def _pick(parts: Sequence[Chain], action: str) -> Meaning:
     if particles(parts) - {"up", "out", "off", "back"}:
         raise unreadable(" ".join(particles(parts)))
     return _commands(Task.PICK, _things(parts))
+
+
+def _lies_off_to_side(part: Chain) -> bool:
+    """Whether "off" only locates a thing: "take the block off to the right"."""
+    return any(
+        (off.kind, off.value, side.value) == ("particle", "off", "to")
+        and bool(side.zone and side.zone.sides)
+        for off, side in pairwise(part.modifiers)
+    )
 
 
 def _point(parts: Sequence[Chain], action: str) -> Meaning:
@@ -345,6 +375,9 @@ def _turn(parts: Sequence[Chain], action: str) -> Meaning:
 def _give(parts: Sequence[Chain], action: str) -> Meaning:
     if any(each.kind == "turn" for each in parts[-1].modifiers):  # "Give it a quarter turn".
         return _turn(parts, action)
+    *before, last = parts[-1].modifiers or (Modifier("tail"),)
+    if last.is_motion and [(n.kind, n.viewpoint) for n in last.nouns] == [("viewer", "picture")]:
+        return _pick([*parts[:-1], Chain(parts[-1].head, tuple(before))], "pick")  # "... to me".
     if not _has_motion(parts) or any(
         m.nouns[0].thing.pronoun
         or (m.nouns[0].thing.name.startswith(("some", "any")) and m.nouns[0].kind == "person")

@@ -19,9 +19,9 @@ from edge_vla_reasoning.interpreters.grammar.destinations import (
     placement,
     relation_of,
 )
-from edge_vla_reasoning.interpreters.grammar.locations import BESIDE_ON, is_stove
+from edge_vla_reasoning.interpreters.grammar.prepositions import BESIDE_ON, is_stove
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Modifier, Noun, Zone
-from edge_vla_reasoning.refusals import unreadable
+from edge_vla_reasoning.refusals import doubt, unreadable
 
 _MAX_READINGS = 4
 _WAYS = {"up": "back", "back": "back", "down": "front"}
@@ -31,6 +31,7 @@ _TOWARDS = ("to", "towards", "a", "hacia", "nach", "vers")
 def placements(part: Chain, action: str) -> list[Placement]:
     """Every reading of a chain after a verb of moving, the likeliest first."""
     said = _in_context(list(_with_ways(part.modifiers, action)))
+    _refuse_solitude(said)
     details = _details(part.modifiers)
     found, failures = [], []
     for _, setting, start in sorted(_divisions(part.head, said, action)):
@@ -61,6 +62,15 @@ def placements(part: Chain, action: str) -> list[Placement]:
     raise EdgeVlaError(
         ErrorCode.NOT_UNDERSTOOD, f'Where should "{words}" go? Say it again, with a place.'
     )
+
+
+def _refuse_solitude(said: Sequence[Modifier]) -> None:
+    """Ask about the "by itself" of "on the table by itself", since no place has such a type."""
+    for index, each in enumerate(said):
+        is_alone = each.kind == "trait" and any("alone" in n.thing.states for n in each.nouns)
+        later = [m.kind for m in said[index + 1 :] if m.is_place]
+        if is_alone and not each.is_bound and later in ([], ["surface"]) and said[1:]:
+            raise doubt(f'Where is "{each.words}"? Name a place, or what to keep it away from.')
 
 
 def _is_detail(modifier: Modifier) -> bool:
@@ -167,7 +177,8 @@ def _divisions(
             setting -= 1
         first = said[setting]
         is_rank = place.value == "nearest" and any(m.zone for m in said[setting:start])
-        if setting < start and relation_of(place, is_on_surface=True) in BESIDE and not is_rank:
+        is_flat = (first.kind, first.value) != ("relation", "in")  # Not "in the drawer under ...".
+        if setting < start and relation_of(place, is_on_surface=is_flat) in BESIDE and not is_rank:
             if head.thing.pronoun or not first.is_bare_side:
                 # In "in the bowl on the desk, left of the lamp", the desk locates the bowl.
                 is_late = any(relation_of(said[i]) in ONTO for i in starts if i < setting)

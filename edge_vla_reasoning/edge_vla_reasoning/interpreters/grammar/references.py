@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from edge_vla_common.types.description import Description, Side
+from edge_vla_common.types.description import Description, Ranking, Side
 from edge_vla_common.types.task import Command, Reading
 from edge_vla_reasoning.interpreters.grammar.complements import INVERSE
 from edge_vla_reasoning.interpreters.grammar.descriptions import (
@@ -174,7 +174,7 @@ def _as_landmark_of(thing: Description, topic: Description) -> Description | Non
     if not is_meant or anchor.relation not in INVERSE or anchor.relation in ("in", "on", "under"):
         return None
     relation: Any = INVERSE[anchor.relation]
-    other = replace(topic, anchors=(), any_will_do=not topic.several)
+    other = replace(topic, anchors=(), any_will_do=not (topic.several or topic.rankings))
     inverse = replace(anchor, relation=relation, landmark=other)
     return merged(replace(thing, anchors=(inverse,)), known)
 
@@ -213,6 +213,12 @@ def _narrowed(thing: Description, topic: Topic) -> Description:
     is_ranked = len(sides) < len(known.rankings) or any(
         a.relation in ("nearest", "farthest") for a in known.anchors
     )
+    halves = [each for each in thing.regions if each.part == "side" and each.sides]
+    if halves and (regions or known.regions) and not thing.rankings:
+        # Within a set that has its own place, "the one on your right" compares the members.
+        ranks = tuple(Ranking(each.sides[0], viewpoint=each.viewpoint) for each in halves)
+        others = tuple(each for each in thing.regions if each not in halves)
+        thing = replace(thing, rankings=ranks, regions=others)
     member = replace(
         as_one(known),
         rankings=(),

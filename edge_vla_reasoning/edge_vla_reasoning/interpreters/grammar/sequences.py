@@ -6,8 +6,36 @@ from dataclasses import replace
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Arrangement, Command, Reading
+from edge_vla_reasoning.interpreters.grammar.afterthoughts import is_open
 from edge_vla_reasoning.interpreters.grammar.descriptions import merged
-from edge_vla_reasoning.refusals import unsupported
+from edge_vla_reasoning.interpreters.grammar.lexicon import load_lexicon
+from edge_vla_reasoning.interpreters.grammar.syntax import Clause, Noun
+from edge_vla_reasoning.interpreters.grammar.tags import Tag
+from edge_vla_reasoning.refusals import doubt, unsupported
+
+
+def after(commands: Sequence[Command], clause: Clause) -> Clause:
+    """An order as it is meant after a move. In "put A in the pot and cover it", "it" is the pot."""
+    last = commands[-1].readings[0] if commands and commands[-1].readings else None
+    if last is None or _only_lifts(commands[-1]):
+        return clause
+    part, *others = clause.parts
+    if clause.action == "move" and [each.value for each in clause.modifiers] == ["back"]:
+        raise doubt(f'Is "{clause.words}" to where it was? Say "backwards", or name the place.')
+    is_about_vessel = clause.action in ("cover", "uncover", "unlid", "empty")
+    if not (is_about_vessel and part.head.thing.pronoun == "it" and last.target):
+        return clause
+    if not (last.relation == "in" or (last.relation == "to" and _is_vessel(last.target))):
+        return clause
+    # The words for a chosen or an empty target would match another one after the move.
+    if _is_vessel(last.object) or is_open(last.target) or last.target.states or last.target.is_rest:
+        raise doubt(f'Is "it" "{last.object.text}" or "{last.target.text}"? Say it with the name.')
+    return replace(clause, parts=(replace(part, head=Noun(last.target, "vessel")), *others))
+
+
+def _is_vessel(thing: Description) -> bool:
+    tags = load_lexicon("en").tags_of(thing.name.rpartition(" ")[2])
+    return (thing.carrier or thing).form == "container" or tags.get(Tag.SUPPORT) == "vessel"
 
 
 def merge_with_lift(

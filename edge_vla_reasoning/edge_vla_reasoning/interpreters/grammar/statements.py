@@ -66,6 +66,8 @@ def _where_it_goes(c: Cursor) -> tuple[Chain, ...] | None:
 
 def statement(c: Cursor) -> Clause | None:
     """A subject, and where it must go, what it must be given, or what is true of it."""
+    if ensured := c.attempt(_ensured):
+        return ensured
     is_asked = c.take(Tag.MAY) is not None and c.peek(Tag.DET, Tag.IT) is not None
     if c.longest().has(Tag.GERUND, Tag.SPATIAL) and not c.link():
         return None
@@ -87,6 +89,17 @@ def statement(c: Cursor) -> Clause | None:
     if c.peek(Tag.WHAT, ahead=c.longest().length) and c.take(Tag.COPULA):
         return _placed(_where_it_goes(c), subject, "on")
     return _fact(c, subject)
+
+
+def _ensured(c: Cursor) -> Clause | None:
+    """What a target must hold in the end: "make sure each bin has two cubes"."""
+    if not c.take_value(Tag.MAY, "sure"):
+        return None
+    subject = parts(c, Mode(stops=(Tag.WITH,)), is_subject=True)
+    verb = c.take_longest(Tag.WITH)
+    if not (subject and verb and verb.key in ("has", "have", "holds", "contains")):
+        return None
+    return _needs(c, subject, True)
 
 
 def _fact(c: Cursor, subject: tuple[Chain, ...]) -> Clause | None:
@@ -136,7 +149,7 @@ def _needs(c: Cursor, subject: tuple[Chain, ...], tops_up: bool) -> Clause | Non
     if final and final.kind == "relation" and final.nouns[0].thing.pronoun:  # "... on it".
         relation, last = final.value, replace(last, modifiers=last.modifiers[:-1])
     found = _placed((*others, last), subject, relation)
-    return found and replace(found, tops_up=tops_up)
+    return found and replace(found, tops_up=tops_up, states_need=True)
 
 
 def _placed(

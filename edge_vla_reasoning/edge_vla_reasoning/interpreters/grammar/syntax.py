@@ -115,6 +115,13 @@ class Chain:
     def has_place(self) -> bool:
         return any(each.is_place for each in self.modifiers)
 
+    @property
+    def ends_there(self) -> bool:
+        """Whether it ends with "there" or "in there", which is a place that was named before."""
+        return any(
+            m.place_words == "there" and m.value in ("to", "in") for m in self.modifiers[-1:]
+        )
+
     def plus(self, *modifiers: Modifier) -> "Chain":
         return replace(self, modifiers=(*self.modifiers, *modifiers))
 
@@ -143,6 +150,7 @@ class Clause:
         is_question: It ends with a question mark.
         is_terse: It was an order with no verb.
         tops_up: See `Command`.
+        states_need: The order was said as what a target needs or lacks.
     """
 
     kind: Literal["order", "fragment", "ban", "topic", "fact", "hint", "remark", "heading"]
@@ -154,6 +162,7 @@ class Clause:
     is_question: bool = False
     is_terse: bool = False
     tops_up: bool = False
+    states_need: bool = False
 
     @property
     def modifiers(self) -> list[Modifier]:

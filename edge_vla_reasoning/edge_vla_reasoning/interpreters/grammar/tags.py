@@ -36,7 +36,7 @@ class Tag(IntEnum):
     WANTED = auto()  # "That I want", after a noun.
     GOES = auto()  # "Belongs", "should".
     HELPER = auto()  # "Be", "end up", after GOES.
-    MAY = auto()  # The "can" of "can the cube go ...?".
+    MAY = auto()  # The "can" of "can the cube go ...?". "Make sure" has the value "sure".
     NEEDS = auto()  # With the value "top up", what the target already holds counts.
     COPULA = auto()
     STOOD = auto()  # Ends "where the cube was".

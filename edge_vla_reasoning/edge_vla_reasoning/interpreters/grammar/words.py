@@ -120,6 +120,10 @@ def _word(c: Cursor, words: list[Token], has_article: bool) -> list[Token] | Non
         return [replace(c.advance(word), tags={t: "" for t in word.tags if t >= Tag.QUOTED})]
     if found := c.attempt(_number_word, words, has_article) or c.attempt(_joined_colour, words):
         return found
+    if word.key == "non" and c.lexicon.language == "en" and c.word(1).has(Tag.COLOUR):
+        c.at += 2
+        tags = {Tag.MARKED: "", Tag.NOT: c.word(-1).tags[Tag.COLOUR]}
+        return [Token(c.since(c.at - 2), tags, word.glue)]
     if c.peek(Tag.LETTER_STEP, Tag.ORDINAL, Tag.LETTER) and (letter := c.attempt(computed_letter)):
         return [Token("letter", {Tag.LETTER: ""}), letter]
     if c.peek(Tag.LETTER_STEP):
@@ -204,6 +208,8 @@ def _adjective(c: Cursor, token: Token, words: list[Token]) -> list[Token] | Non
     has_noun, following = any(map(is_noun, words)), token.length
     previous = words[-1] if words else Token("")
     if has_noun and c.peek(Tag.UNMOVED) and not starts_name(c, following):  # "Keep the mat clear".
+        return None
+    if (previous.key, token.key) == ("top", "back") and c.link(following):  # "Put the top back on".
         return None
     if previous.key in ("pointing", "facing") or (has_noun and token.key == "top"):
         is_place = c.peek(Tag.SIDE, Tag.SIDE_NOUN, Tag.SIDE_OF, ahead=1)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from edge_vla_common.types.description import Description, Ranking, Region, SizeOrder, Viewpoint
-from edge_vla_reasoning.interpreters.grammar.locations import AS_SIDE, OPPOSITE
+from edge_vla_reasoning.interpreters.grammar.prepositions import AS_SIDE, OPPOSITE
 from edge_vla_reasoning.interpreters.grammar.syntax import Modifier, Zone
 from edge_vla_reasoning.refusals import unreadable
 
@@ -28,7 +28,12 @@ def in_zone(thing: Description, modifier: Modifier) -> Description:
     is_ranked = any(each.relation in ("nearest", "farthest") for each in thing.anchors) or any(
         each.order not in get_args(SizeOrder) or "est " in thing.text for each in thing.rankings
     )
-    if zone.part == "other_side" or (zone.part == "row" and not (zone.sides or is_ranked)):
+    is_contact = modifier.value in ("against", "touching") and not (zone.part or zone.is_absolute)
+    if (
+        is_contact
+        or zone.part == "other_side"
+        or (zone.part == "row" and not (zone.sides or is_ranked))
+    ):
         return replace(thing, unchecked=(*thing.unchecked, modifier.words))
     is_part = zone.is_absolute or zone.part in ("corner", "edge") or not zone.sides
     is_utmost = zone.is_utmost and zone.part != "corner"
