@@ -79,7 +79,7 @@ def test_a_prohibition_is_refused(interpret, words):
     "words",
     [
         *PROHIBITIONS,
-        "put the red cube anywhere but in the bin",
+        "put the red cube anywhere but in the bin or on the mat",
         "whatever happens, the red cube stays out of the bin",
         "put the red cube in the bin. Actually, forget it",
         "put everything except the red cube in the bin",
