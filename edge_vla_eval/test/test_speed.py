@@ -38,6 +38,8 @@ class Pointing(BaseHTTPRequestHandler):
         if isinstance(content, str):
             what, where = re.search(r"(the .*?) (on .*)", content).groups()
             text = json.dumps({"steps": [{"do": "put", "what": what, "where": where}]})
+        elif "Description:" not in content[-1]["text"]:  # A question about a quality.
+            text = json.dumps({"looks": "as described", "true": "yes"})
         else:
             is_card = "green" in content[-1]["text"].split("Description:")[1]
             text = json.dumps({"point_2d": synthetic_scenes.USUAL.figures()[is_card].center_px})
@@ -90,8 +92,9 @@ def test_with_no_gazebo_a_served_model_is_timed_and_its_tokens_counted(speed, en
     assert set(report.skipped) == {"stack", "baseline"}
     assert "Gazebo" in report.skipped["stack"]
     assert report.reasoning.correct == report.reasoning.instructions
-    tokens = report.reasoning.tokens
-    assert tokens.model_dump() == {"requests": 3, "image": 2 * 23 * 17, "prompt": 2100, "reply": 93}
+    # One request reads the words, two point in the whole image, and one checks a quality in a crop.
+    tokens = {"requests": 4, "image": 2 * 23 * 17 + 8 * 8, "prompt": 4 * 700, "reply": 4 * 31}
+    assert report.reasoning.tokens.model_dump() == tokens
 
     report.reasoning.seen_scene = Duration(wall_s=0.2, cpu_s=0.1)
     report.baseline = BaselineFigures(
