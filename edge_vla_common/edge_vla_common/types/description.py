@@ -182,7 +182,7 @@ class Description:
     regions: tuple[Region, ...] = ()
     states: tuple[State, ...] = ()
     unchecked: tuple[str, ...] = ()
-    excluded: tuple["Description", ...] = ()
+    excluded: "tuple[Description, ...]" = ()
     any_will_do: bool = False
     several: bool = False
     may_be_plural: bool = False
