@@ -15,7 +15,7 @@ tasks:
   - instruction: put the green ball in the empty bin
     category: Reference
     goals: [{object: green ball, relation: in, target: right bin}]
-  - instruction: pick up the orange cube closest to you on your right
+  - instruction: lift the orange cube on your right that is nearest to you
     category: Viewpoint
     goals: [{object: orange 2, relation: held}]
   - instruction: take the cube that is next to the ball and put it in the bin on my right
