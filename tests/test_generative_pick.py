@@ -40,7 +40,7 @@ def test_a_scripted_model_drives_a_pick(tmp_path, camera_size, reply, robot):
         seen = cell.client.observe()
         assert seen.image.shape[1::-1] == camera_size
         pixels |= {name: seen.camera.project(bodies[name].center_m) for name in ("coffee box", "X")}
-        result, verdict = cell.trial("move the coffee box to X")
+        result, verdict = cell.trial("move coffee box to X")
     assert result.outcome is Outcome.DONE, result.message
     assert verdict.success, verdict.causes
     assert (len(server.read), len(server.asked)) == (1, 2)

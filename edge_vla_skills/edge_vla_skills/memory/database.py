@@ -82,10 +82,6 @@ CREATE TABLE policy_trials (
 );
 CREATE INDEX policy_trials_by_time ON policy_trials (ended_s)
 """
-# A file of version 0.1.0 lacks this table, and that version ignores it.
-_TURNS = (
-    "turns (move_id INTEGER PRIMARY KEY REFERENCES moves ON DELETE CASCADE, turn_rad REAL NOT NULL)"
-)
 
 
 class Database:
@@ -166,7 +162,6 @@ class Database:
         """Overwrite ``other`` in one transaction. Its open connections see the new content."""
         with self._lock, other._as_storage_error():
             self._sql.backup(other._sql)
-            other._add_turns()
 
     def _prepare(self) -> None:
         sql = self._sql
@@ -194,16 +189,6 @@ class Database:
                 f"The memory {self.path} has format {found}, and this release reads format "
                 f"{FORMAT}. Open it with the release that wrote it, or move it away.",
             )
-        self._add_turns()
-
-    def _add_turns(self) -> None:
-        """Add the table if it is missing. A read-only file gets an empty one outside the file."""
-        try:
-            self._sql.execute(f"CREATE TABLE IF NOT EXISTS {_TURNS}")
-        except sqlite3.OperationalError as error:
-            if "readonly" not in str(error):
-                raise
-            self._sql.execute(f"CREATE TEMP TABLE {_TURNS}")
 
     def _is_empty(self) -> bool:
         return not self._sql.execute("SELECT 1 FROM sqlite_master").fetchone()

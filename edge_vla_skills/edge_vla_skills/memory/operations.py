@@ -9,10 +9,12 @@ from pydantic import BaseModel, Field
 
 from edge_vla_skills.memory.database import Database
 
-_SELECT_MOVES = (
-    "SELECT moves.*, trace_id, coalesce(turn_rad, 0.0) AS turn_rad FROM moves "
-    "JOIN operations ON operations.id = operation_id LEFT JOIN turns ON move_id = moves.id"
+# The first turn creates this table, so that opening a file of version 0.1.0 does not change it.
+_CREATE_TURNS = (
+    "CREATE TABLE IF NOT EXISTS turns "
+    "(move_id INTEGER PRIMARY KEY REFERENCES moves ON DELETE CASCADE, turn_rad REAL NOT NULL)"
 )
+_NO_TURNS = "(SELECT 0 AS move_id, 0.0 AS turn_rad WHERE FALSE)"
 
 
 class OperationFields(BaseModel):
@@ -108,7 +110,9 @@ class Operations:
 
     def set_turn(self, move_id: int, turn_rad: float) -> None:
         query = "INSERT OR REPLACE INTO turns SELECT id, ? FROM moves WHERE id = ?"
-        self._database.execute(query, turn_rad, move_id)
+        with self._database.writing():
+            self._database.execute(_CREATE_TURNS)
+            self._database.execute(query, turn_rad, move_id)
 
     def end_move(self, move_id: int, to_id: int) -> None:
         """Store where a move ended. One that ends where it began, with no turn, is deleted."""
@@ -116,7 +120,7 @@ class Operations:
             sql.execute("UPDATE moves SET to_id = ? WHERE id = ?", (to_id, move_id))
             sql.execute(
                 "DELETE FROM moves WHERE id = ? AND from_id = to_id "
-                "AND id NOT IN (SELECT move_id FROM turns)",
+                f"AND id NOT IN (SELECT move_id FROM {self._turns()})",
                 (move_id,),
             )
 
@@ -133,13 +137,25 @@ class Operations:
     def move_to(self, observation_id: int) -> Move | None:
         return self._latest_move("to_id = ?", observation_id)
 
+    def _turns(self) -> str:
+        """The table of turns, or an empty stand-in, for use in a query."""
+        exists = self._database.value("SELECT 1 FROM sqlite_master WHERE name = 'turns'")
+        return "turns" if exists else _NO_TURNS
+
+    def _select_moves(self) -> str:
+        return (
+            "SELECT moves.*, trace_id, coalesce(turn_rad, 0.0) AS turn_rad FROM moves "
+            "JOIN operations ON operations.id = operation_id "
+            f"LEFT JOIN {self._turns()} ON move_id = moves.id"
+        )
+
     def _latest_move(self, condition: str, *values: int) -> Move | None:
         return next(iter(self._moves(f"{condition} ORDER BY picked_s DESC LIMIT 1", *values)), None)
 
     def _moves(self, condition: str, *values: str | int) -> list[Move]:
         return [
             Move(**row)
-            for row in self._database.rows(f"{_SELECT_MOVES} WHERE {condition}", *values)
+            for row in self._database.rows(f"{self._select_moves()} WHERE {condition}", *values)
         ]
 
 

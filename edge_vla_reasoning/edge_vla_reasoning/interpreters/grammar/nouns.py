@@ -328,7 +328,7 @@ def _with_of(c: Cursor, outer: Noun, start: int) -> Noun | None:
         return None
     other, text = inner.thing, c.since(start).removeprefix(thing.article).strip()
     if other.each and descriptions.lacks_noun(thing) and not thing.article:
-        raise doubt(f'Which kinds are in "{text}"? List them, as in "a nut and a bolt".')
+        raise doubt(f'Which kinds are in "{text}"? List them, as in "a nut and a screw".')
     is_set = other.several or other.may_be_plural or other.pronoun == "them"
     is_count = not other.name and not other.is_card and bool(other.count or other.number)
     if outer.kind == "group" and is_count and not other.colours:  # "The group of three".
