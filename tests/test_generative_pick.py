@@ -45,4 +45,5 @@ def test_a_scripted_model_drives_a_pick(tmp_path, camera_size, reply, robot):
     assert verdict.success, verdict.causes
     assert (len(server.read), len(server.asked)) == (1, 2)
     (record,) = RecordStore(tmp_path / "records")  # Beside the logs, not among the user's.
-    assert (record.log.goal_id, len(record.log.grounding.model_replies)) == (result.goal_id, 3)
+    # One reply reads the words, two point, and one confirms that the box is for coffee.
+    assert (record.log.goal_id, len(record.log.grounding.model_replies)) == (result.goal_id, 4)
