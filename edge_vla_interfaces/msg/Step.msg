@@ -27,3 +27,5 @@ float64[<=1] gap          # Metres between the footprints of the object and the 
 float64[<=1] turn         # Radians, counter-clockwise from above. Empty if any heading will do.
 uint32 second_target_id   # The other target of between.
 string place_name         # The words for the place, where relation and target do not say it all.
+string surface            # The support surface to end on. Empty for the one that the relation implies.
+bool push                 # Push the object along its support instead of lifting it.

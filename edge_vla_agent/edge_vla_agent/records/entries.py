@@ -206,6 +206,8 @@ class StepEntry(Entry):
     gap_m: float | None = None
     turn_rad: float | None = None
     place_name: str = ""
+    surface: str = ""
+    push: bool = False
     batch: int = 0
     protected_ids: tuple[int, ...] = ()
     note: str = ""

@@ -39,6 +39,8 @@ _STEP_FIELDS = (
     "target_name",
     "second_target_id",
     "place_name",
+    "surface",
+    "push",
     "batch",
     "resume_id",
     "fallback_id",

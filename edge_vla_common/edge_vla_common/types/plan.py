@@ -100,6 +100,9 @@ class Step:
             counter-clockwise from above. With None, it may end at any heading.
         place_name: The words for the place, if the relation and the target do not say it all, such
             as "5 cm to the left" or "between the mug and the bowl".
+        surface: The name of the support surface on which the object must end. If it is empty, that
+            is the target's surface or, with no target, the one that the relation implies.
+        push: Whether to push the object along its support instead of lifting it.
         batch: Steps with the same non-zero value move one set of objects, and may run in any order.
         resume_id: If set, the later steps are provisional. After this step, observe again and call
             ``Ground`` with this as the conversation id to get the remaining steps.
@@ -124,6 +127,8 @@ class Step:
     gap_m: float | None = None
     turn_rad: float | None = None
     place_name: str = ""
+    surface: str = ""
+    push: bool = False
     batch: int = 0
     resume_id: str = ""
     fallback_id: str = ""
