@@ -99,7 +99,7 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
         for turn in earlier_turns:
             note(f"Replaying an earlier turn of the conversation: {turn.log.instruction!r}")
             scene = turn.scene(_grounded_observation(turn))
-            _ground(turn.log.instruction, "0", scene, reasoner, perception_s=0.0)
+            ground_instruction(turn.log.instruction, "0", scene, reasoner, perception_s=0.0)
         answers = _ground_all(arguments, get_scene, reasoner, results)
     if is_replay:
         note(_compare(record, answers[0]))
@@ -140,21 +140,22 @@ def _ground_all(
 
     answers = []
     for number, instruction in enumerate(arguments.instructions):
-        answers.append(_ground(instruction, str(number), scene, reasoner, perception_s))
-        results.add(_in_camera_pixels(answers[-1], lens) if lens else answers[-1])
+        answers.append(ground_instruction(instruction, str(number), scene, reasoner, perception_s))
+        results.add(in_camera_pixels(answers[-1], lens) if lens else answers[-1])
     if arguments.picture:
         steps = [step for answer in answers for step in answer.steps]
         save_picture(arguments.picture, annotate(scene, steps, "; ".join(arguments.instructions)))
     return answers
 
 
-def _ground(
+def ground_instruction(
     instruction: str,
     conversation_id: str,
     scene: Scene,
     load_reasoner: Callable[[], Reasoner],
     perception_s: float,
 ) -> InstructionResult:
+    """The plan, question or refusal for one instruction. A failure's findings go to stderr."""
     try:
         check_instruction(instruction)
     except InputError as error:
@@ -181,7 +182,7 @@ def _ground(
     return replace(result, timings=timings)
 
 
-def _in_camera_pixels(result: InstructionResult, lens: Lens) -> InstructionResult:
+def in_camera_pixels(result: InstructionResult, lens: Lens) -> InstructionResult:
     """Convert the steps' pixels from the undistorted image to the user's original image."""
     steps = tuple(
         replace(

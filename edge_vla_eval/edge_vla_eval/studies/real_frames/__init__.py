@@ -1,0 +1,1 @@
+"""Scores perception and reasoning together on a folder of labelled RGB-D frames."""
