@@ -145,15 +145,18 @@ class HeightMap:
         return inside
 
     def _visible_table(self) -> Polygon:
-        """The convex hull of the large patches at the table's height."""
-        stride = max(1, self.width_px // 160)
-        table = (self.at_table & self.measured)[::stride, ::stride]
+        """The convex hull of the large patches at the table's height, and of what joins them."""
+        stride = max(1, self.width_px // 320)
+        # The limit is wide, since a real sensor warps the far side of a table by a centimetre.
+        table = np.abs(self.height_m[::stride, ::stride]) < 2 * self.min_raised_m
+        table &= self.measured[::stride, ::stride]
         # Furniture and walls cross the table's plane in thin lines, which the erosion removes.
-        _, labels = cv2.connectedComponents(masks.erode(table, 2).view(np.uint8))
+        _, labels = cv2.connectedComponents(masks.erode(table, 4).view(np.uint8))
         if not labels.any():
             return Polygon()
         areas = np.bincount(labels[labels > 0])
-        large_patches = masks.dilate((areas > areas.max() / 8)[labels], 2) & table
+        # Gaps between things and the feet of things are thin too, but join a large patch.
+        large_patches = _flood((areas > areas.max() / 8)[labels], table)
         return Polygon(convex_hull(self.points_m[::stride, ::stride, :2][large_patches]))
 
 
