@@ -48,7 +48,7 @@ class Cell(Rig):
 
     def _shoot(self):
         if self.camera_runs:
-            poses, halves_m = self._boxes.boxes(self.robot.joints[None], self.robot.opening_m, None)
+            poses, halves_m = self._boxes.boxes(self.robot.joints[None], self.robot.opening_m, ())
             arm = [as_solid(*each) for each in zip(poses[0, :-1], 2 * halves_m, strict=False)]
             solids, self.frames = [*arm, self.box, Solid(*NEIGHBOUR), *self.extra], self.frames + 1
             depth_m = render(solids, POSE, noise_seed=self.frames, lens=LENS).depth_m
@@ -60,7 +60,7 @@ class Cell(Rig):
         super().step()
         if held := self.arm.held:
             tool_to_base = self.arm.kinematics.tool_pose(self.robot.joints)
-            self.box = as_solid(tool_to_base @ held.solid.solid_to_parent, SIZE)
+            self.box = as_solid(tool_to_base @ held.solids[0].solid_to_parent, SIZE)
         while self._in_flight and self._in_flight[0][0] + self._latency_s <= self.robot.time_s:
             stamp_s, points_m = self._in_flight.popleft()
             self.executor.path_monitor.update(stamp_s + self._stamp_error_s, points_m)
@@ -74,10 +74,10 @@ class Cell(Rig):
     def gap_m(self, solid):
         """The distance from a rendered solid to the robot or its load."""
         other = replace(
-            self.arm.held.solid, size_m=np.array(solid.size), solid_to_parent=solid.to_base
+            self.arm.held.solids[0], size_m=np.array(solid.size), solid_to_parent=solid.to_base
         )
         joints_rad, opening_m = self.robot.joints[None], self.robot.opening_m
-        return self._boxes.gaps_m(joints_rad, opening_m, self.arm.held.solid, [other]).min()
+        return self._boxes.gaps_m(joints_rad, opening_m, self.arm.held.solids, [other]).min()
 
 
 def failure_of(action):

@@ -24,6 +24,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from edge_vla_common.geometry.transforms import invert
 from edge_vla_common.ros.primitives import pose_from_message
 from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_control.model.shapes import transformed
 from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 
@@ -53,9 +54,13 @@ class AttachedCollisionObject:
     touch_links: list = field(default_factory=list)
 
 
-def solid_of(message):
-    (primitive,), (pose,) = message.primitives, message.primitive_poses
-    placed = pose_from_message(message.pose) @ pose_from_message(pose)
+def solids_of(message):
+    pairs = zip(message.primitives, message.primitive_poses, strict=True)
+    origin = pose_from_message(message.pose)
+    return tuple(solid_of(primitive, origin @ pose_from_message(pose)) for primitive, pose in pairs)
+
+
+def solid_of(primitive, placed):
     sizes = primitive.dimensions
     if primitive.type == SolidPrimitive.CYLINDER:
         width = 2 * sizes[SolidPrimitive.CYLINDER_RADIUS]
@@ -126,7 +131,7 @@ class PlanningScene:
     def apply_collision_object(self, collision_object_msg, color_msg=None):
         message = collision_object_msg
         if message.header.frame_id == self._profile.base_frame and message.operation == message.ADD:
-            self._objects[message.id] = solid_of(message)
+            self._objects[message.id] = solids_of(message)
 
     def remove_all_collision_objects(self):
         self._objects.clear()
@@ -137,14 +142,12 @@ class PlanningScene:
             self._state.update()
             tool = self._state.get_global_link_transform(self._profile.tool_frame)
             for name in [message.id] if message.id else list(attached):
-                solid = attached.pop(name)
-                placed = tool @ solid.solid_to_parent
-                self._objects[name] = dataclasses.replace(solid, solid_to_parent=placed)
+                self._objects[name] = transformed(attached.pop(name), tool)
             return True
         assert object.link_name == message.header.frame_id == self._profile.tool_frame
         assert set(object.touch_links) >= set(self._profile.gripper.touch_links)
         self._objects.pop(message.id, None)
-        attached[message.id] = solid_of(message)
+        attached[message.id] = solids_of(message)
         return True
 
     def knows_frame_transform(self, frame_id):
@@ -162,9 +165,9 @@ class PlanningScene:
     def _engine_for(self, state):
         """What is held, and how wide the fingers are, is the state's and not the scene's."""
         world = (
-            tuple(self._objects.values()),
+            sum(self._objects.values(), ()),
             self._profile.gripper.width_at(state.joint_positions),
-            next(iter(state._attached.values()), None),
+            next(iter(state._attached.values()), ()),
         )
         if world != self._loaded:
             self._loaded = world

@@ -20,7 +20,7 @@ def solid(size, at, shape=Shape.BOX):
     return Solid(shape, np.array(size, dtype=float), transform_from_rpy(at, (0, 0, 0)))
 
 
-def world(*obstacles, opening_m=0.08, load=None):
+def world(*obstacles, opening_m=0.08, load=()):
     return CollisionWorld(obstacles=obstacles, opening_m=opening_m, load=load)
 
 
@@ -71,7 +71,9 @@ class PlannerContract:
         assert not planner.is_free(state)
 
     def test_the_load_hits_obstacles_but_not_the_gripper(self, planner):
-        planner.set_world(world(TABLE, opening_m=0.02, load=solid((0.05, 0.05, 0.2), (0, 0, 0.05))))
+        # The two solids overlap, and only the second reaches the table.
+        load = (solid((0.05,) * 3, (0.01, 0, -0.02)), solid((0.05, 0.05, 0.16), (0, 0, 0.07)))
+        planner.set_world(world(TABLE, opening_m=0.02, load=load))
         low, high = joints_at(planner, 0.5, 0, 0.14), joints_at(planner, 0.5, 0, 0.17)
         assert planner.is_free(high[None])
         assert not planner.is_free(low[None])

@@ -38,7 +38,7 @@ def _meshes():
     return load_planner(installed_planner(), profile_of("ur5"))
 
 
-def enters(robot, box, load=None, opening_m=0.05):
+def enters(robot, box, load=(), opening_m=0.05):
     """Whether the robot's true shapes were ever in a zone, by the planner's collision library."""
     low, high = np.array(box["min_m"], float), np.array(box["max_m"], float)
     pose = np.eye(4)

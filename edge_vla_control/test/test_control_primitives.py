@@ -37,7 +37,7 @@ def cycle(rig, scene=SCENE, step=STEP, continues=True):
     return [rig.run(primitive, scene, step, continues=continues) for primitive in primitives]
 
 
-def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
+def assert_touched_nothing(rig, scene, cell=(), load=(), since=0):
     """Check the joints that the arm really went through, with the object left out."""
     planner = load_planner(rig.parameters.planner, rig.profile)
     planner.set_world(PlanningScene(cell, scene, 0.0).world(0.0, 0.05, load, without=[1]))
@@ -131,7 +131,7 @@ def test_a_tall_thing_in_between_is_cleared_by_the_load_too():
     rig.run(MotionPrimitive.PLACE, scene, STEP)
     assert_touched_nothing(rig, scene)
     assert_touched_nothing(
-        rig, scene, load=solid((0.069, 0.049, 0.06), (0, 0, -0.009)), since=picked
+        rig, scene, load=(solid((0.069, 0.049, 0.06), (0, 0, -0.009)),), since=picked
     )
 
 

@@ -100,7 +100,7 @@ def test_an_empty_collision_mesh_is_named(tmp_path):
 
 def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
     kinematics = Kinematics(PROFILE)
-    spheres = SelfFilter(PROFILE, kinematics).spheres(HOME, 0.08, None)
+    spheres = SelfFilter(PROFILE, kinematics).spheres(HOME, 0.08, ())
     poses = kinematics.link_poses(HOME, 0.08)
 
     def is_covered(point):

@@ -152,12 +152,15 @@ class Entity:
         return Polygon(self.footprint_m)
 
     def spanning(self, bottom_z_m: float, top_z_m: float) -> "Entity":
-        """The entity with its box reaching between two heights. A tilted box is left as it is."""
+        """The entity with its box reaching between two heights. A tilted box is left as it is.
+
+        Its collision solids are dropped, since they were made for the old box.
+        """
         if not np.isclose(self.rotation[2, 2], 1.0):
             return self
         center_m = np.array([*self.center_m[:2], (top_z_m + bottom_z_m) / 2])
         size_m = np.array([*self.size_m[:2], top_z_m - bottom_z_m])
-        return replace(self, center_m=center_m, size_m=size_m)
+        return replace(self, center_m=center_m, size_m=size_m, collision_solids=())
 
     def moved(self, motion: Transform) -> "Entity":
         """The entity after a rigid motion in the base frame."""

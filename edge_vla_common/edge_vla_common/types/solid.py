@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import TypeAlias
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 
@@ -20,3 +21,7 @@ class Solid:
     shape: Shape
     size_m: FloatArray
     solid_to_parent: Transform
+
+
+Load: TypeAlias = tuple[Solid, ...]
+"""The solids of what a gripper holds, in the tool frame. It is empty if nothing is held."""

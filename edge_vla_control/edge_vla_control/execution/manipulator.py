@@ -10,7 +10,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.motion import ArmState, MotionStage
 from edge_vla_common.types.scene import NO_ENTITY, Scene
-from edge_vla_common.types.solid import Solid
+from edge_vla_common.types.solid import Load
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Executor
 from edge_vla_control.execution.gripper import GripperController
@@ -102,12 +102,12 @@ class Manipulator:
             body_spheres_m=self._self_filter.spheres(joints_rad, opening_m, self.load(opening_m)),
         )
 
-    def load(self, opening_m: float) -> Solid | None:
-        """The held object's shape in the tool frame, or None if this opening holds nothing."""
+    def load(self, opening_m: float) -> Load:
+        """The held object's solids in the tool frame. Empty if this opening holds nothing."""
         held = self.held
         if not self.hand.is_holding(opening_m):
-            return None
-        return held.solid if held else UNKNOWN_LOAD
+            return ()
+        return held.solids if held else UNKNOWN_LOAD
 
     def begin(self, stage: MotionStage, cancel: CancelToken, observer: MotionObserver) -> None:
         """Announce that the arm or the fingers are about to move."""
@@ -131,10 +131,10 @@ class Manipulator:
             self.held = None
             raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, f"The hand has dropped {held.name}.")
 
-    def _scene_and_load(self) -> tuple[Scene | None, Solid | None, int]:
+    def _scene_and_load(self) -> tuple[Scene | None, Load, int]:
         sample = self.feed.fresh()
         return self.memory.scene, self.load(sample.opening_m), self.flags(sample).held_id
 
-    def _gripper_state(self) -> tuple[float, Solid | None]:
+    def _gripper_state(self) -> tuple[float, Load]:
         opening_m = self.opening_m
         return self.hand.widest_m(opening_m), self.load(opening_m)

@@ -17,7 +17,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import NO_ENTITY, Scene
-from edge_vla_common.types.solid import Solid
+from edge_vla_common.types.solid import Load, Solid
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
 from edge_vla_control.model.keep_out import resample_path
 from edge_vla_control.model.robot_boxes import RobotBoxes
@@ -75,9 +75,9 @@ class PathMonitor:
         """Requests a cloud, and returns whether the perception node is subscribed to requests."""
         self.is_required = False
         """Whether a perception node has been active. If so, no motion starts without a cloud."""
-        self.scene_and_load: Callable[[], tuple[Scene | None, Solid | None, int]]
+        self.scene_and_load: Callable[[], tuple[Scene | None, Load, int]]
         """Returns the scene, the load in the tool frame, and the id of the held entity."""
-        self.scene_and_load = lambda: (None, None, NO_ENTITY)
+        self.scene_and_load = lambda: (None, (), NO_ENTITY)
         self._parameters, self._table_z_m = parameters.path_monitor, parameters.table_z_m
         self._feed, self._cell = feed, cell
         self._robot = RobotBoxes(profile)
@@ -108,7 +108,7 @@ class PathMonitor:
             return
         sample, deadline = self._feed.fresh(), time.monotonic() + self._parameters.timeout_s
         oldest_s = sample.stamp_s - 2 * self._parameters.period_s
-        had_load, self._has_load = self._has_load, self.scene_and_load()[1] is not None
+        had_load, self._has_load = self._has_load, bool(self.scene_and_load()[1])
         if had_load != self._has_load:  # An older cloud would show the load elsewhere.
             oldest_s = max(oldest_s, min(self._last_motion_s, sample.stamp_s))
         while not (cloud := self._newest_usable_cloud(sample)) or cloud.stamp_s < oldest_s:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edge_vla_common.config.site_rules import Rule, SiteRules, Zone
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.scene import NO_ENTITY, Scene
-from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_control.model.robot_boxes import RobotBoxes, box_gaps_m
 from edge_vla_control.model.shapes import bounding_solid, solids_of
 
@@ -66,7 +66,7 @@ class KeepOutZones:
 
     zones: tuple[KeepOutZone, ...]  # Never empty.
     opening_m: float  # The gap between the fingers. That space must stay clear too.
-    load: Solid | None = None  # What the gripper holds, in the tool frame.
+    load: Load = ()  # What the gripper holds, in the tool frame.
     margin_m: float = 0.0  # Added to every required gap.
     # A start state that is already too close to a zone. A path from it must not get closer.
     escape_start_rad: FloatArray | None = None
@@ -92,19 +92,17 @@ class KeepOutZones:
 
     def violated_by_release(self, tool_to_base: Transform) -> KeepOutZone | None:
         """A fixed zone into which the load could fall if it were released at a pose."""
-        if self.load is None:
+        if not self.load:
             return None
-        pose, half_sizes_m = tool_to_base @ self.load.solid_to_parent, self.load.size_m / 2
+        poses = tool_to_base @ np.array([each.solid_to_parent for each in self.load])
+        half_sizes_m = np.array([each.size_m / 2 for each in self.load])
         for zone in self.zones:
             box = zone.solid
             top_m = box.solid_to_parent[2, 3] + box.size_m[2] / 2
-            if zone.entity_id == NO_ENTITY and top_m < pose[2, 3]:
+            if zone.entity_id == NO_ENTITY and top_m < poses[:, 2, 3].max():
                 # Stretch the zone vertically, to cover every point from which a load falls in.
                 column = replace(box, size_m=box.size_m + np.array([0, 0, 2 * _OVERHEAD_M]))
-                if (
-                    box_gaps_m(pose[None, None], half_sizes_m[None], [column]).item()
-                    < self.margin_m
-                ):
+                if box_gaps_m(poses[None], half_sizes_m, [column]).min() < self.margin_m:
                     return replace(zone, violation="let its load go above a keep-out zone")
         return None
 

@@ -90,7 +90,7 @@ class SpeedCaps:
 
     def _is_within(self, positions_rad: FloatArray, zone: Zone, gap_m: float) -> NDArray[np.bool_]:
         assert self._robot is not None
-        gaps_m = self._robot.gaps_m(positions_rad, self._widest_m, None, [zone_solid(zone)])
+        gaps_m = self._robot.gaps_m(positions_rad, self._widest_m, (), [zone_solid(zone)])
         return np.asarray(gaps_m.min(axis=(1, 2)) <= gap_m)
 
 

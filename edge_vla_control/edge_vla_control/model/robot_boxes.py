@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, make_transform
-from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.self_filter import bounding_boxes
 from edge_vla_description.profile import RobotProfile
@@ -38,10 +38,10 @@ class RobotBoxes:
         ]
         """The boxes of the links that never move, in the base frame."""
         self.jaws_index = len(self._links)
-        """The index of the box between the fingers. The load's box follows it."""
+        """The index of the box between the fingers. The load's boxes follow it."""
 
     def gaps_m(
-        self, path_rad: FloatArray, opening_m: float, load: Solid | None, others: Sequence[Solid]
+        self, path_rad: FloatArray, opening_m: float, load: Load, others: Sequence[Solid]
     ) -> FloatArray:
         """Lower bounds on the distances to other solids' boxes, (states, robot boxes, others).
 
@@ -54,13 +54,13 @@ class RobotBoxes:
         return np.concatenate(parts)
 
     def boxes(
-        self, states_rad: FloatArray, opening_m: float, load: Solid | None
+        self, states_rad: FloatArray, opening_m: float, load: Load
     ) -> tuple[FloatArray, FloatArray]:
         """The poses (states, boxes, 4, 4) of the moving boxes, and their half sizes (boxes, 3)."""
         return self._boxes(self.kinematics.link_poses(states_rad, opening_m), opening_m, load)
 
     def hand_gaps_m(
-        self, tool_to_base: Transform, opening_m: float, load: Solid | None, others: Sequence[Solid]
+        self, tool_to_base: Transform, opening_m: float, load: Load, others: Sequence[Solid]
     ) -> FloatArray:
         """Like `gaps_m` for one tool pose and only the gripper. The arm counts as far away."""
         hand = {
@@ -76,12 +76,12 @@ class RobotBoxes:
         return {link: base_to_tool @ poses[link] for link in self._hand_links}
 
     def _boxes(
-        self, links: dict[str, Transform], opening_m: float, load: Solid | None
+        self, links: dict[str, Transform], opening_m: float, load: Load
     ) -> tuple[FloatArray, FloatArray]:
         finger = self._finger
         size_m = np.array([finger.width_m, max(opening_m, 0.0), finger.length_m])
         jaws = Solid(Shape.BOX, size_m, make_transform(np.eye(3), (0, 0, -finger.length_m / 2)))
-        boxes = [*self._links, *((self._tool_frame, each) for each in (jaws, load) if each)]
+        boxes = [*self._links, *((self._tool_frame, each) for each in (jaws, *load))]
         half_sizes_m = np.array([box.size_m / 2 for _, box in boxes])
         poses = np.broadcast_arrays(*(links[link] @ box.solid_to_parent for link, box in boxes))
         return np.stack(poses, axis=1), half_sizes_m

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.scene import Scene
+from edge_vla_control.model.fitted_solids import with_fitted_solids
 from edge_vla_control.model.shapes import hull
 
 _MAX_ENTITIES = 200  # A larger scene is refused, to bound the planning time.
@@ -24,7 +25,7 @@ class SceneMemory:
         self.scene: Scene | None = None
 
     def checked(self, scene: Scene) -> Scene:
-        """The scene without its images. Raise `InputError` if it is not usable for planning."""
+        """The scene with collision solids and no images, or `InputError` if it is not usable."""
         if scene.frame_id != self._base_frame:
             raise InputError(
                 f"The scene is in the frame '{scene.frame_id}', but the robot's base frame is "
@@ -53,7 +54,7 @@ class SceneMemory:
                     f"Entity {entity.id} has no usable shape. It needs positive sizes and a "
                     "footprint of three or more corners, in metres."
                 )
-        return scene.without_images()
+        return with_fitted_solids(scene.without_images())
 
     def update(self, scene: Scene, *, force: bool) -> None:
         """Store a goal's scene. A repeat of the last one is ignored, unless ``force``.

@@ -9,7 +9,7 @@ import trimesh
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_points
-from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics, numbers_of, origin_of
 from edge_vla_description.profile import RobotProfile
 
@@ -27,13 +27,13 @@ class SelfFilter:
             for link, box in bounding_boxes(profile)
         ]
 
-    def spheres(self, joints_rad: FloatArray, opening_m: float, load: Solid | None) -> FloatArray:
+    def spheres(self, joints_rad: FloatArray, opening_m: float, load: Load) -> FloatArray:
         """Rows of x, y, z and radius in the base frame. The load is given in the tool frame."""
         poses = self._kinematics.link_poses(joints_rad, opening_m)
         parts = [_transform_spheres(spheres, poses[link]) for link, spheres in self._spheres]
-        if load:
-            cover = _cover_box(load.size_m)
-            parts.append(_transform_spheres(cover, poses[self._tool_frame] @ load.solid_to_parent))
+        for solid in load:
+            solid_to_base = poses[self._tool_frame] @ solid.solid_to_parent
+            parts.append(_transform_spheres(_cover_box(solid.size_m), solid_to_base))
         return np.vstack([np.empty((0, 4)), *parts])
 
 

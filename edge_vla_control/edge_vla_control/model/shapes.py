@@ -1,12 +1,18 @@
 """Collision solids and planar outlines, derived from an entity's box, footprint and points."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import shapely
 from shapely.geometry import LineString, Polygon
 
-from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy, yaw_rotation
+from edge_vla_common.geometry.transforms import (
+    FloatArray,
+    Transform,
+    transform_from_rpy,
+    yaw_rotation,
+)
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.solid import Shape, Solid
 
@@ -44,6 +50,19 @@ def is_irregular(entity: Entity) -> bool:
     return not is_round(entity) and entity.outline.area < 0.85 * footprint_size_m(entity).prod()
 
 
+def point_spacing_m(entity: Entity) -> float:
+    """A distance from above within which each visible part of an entity has a point."""
+    return max(0.002, 1.3 * float(np.sqrt(entity.outline.area / max(len(entity.points_m), 1))))
+
+
+def cells_m(area: Polygon, step_m: float) -> FloatArray:
+    """Evenly spaced points, (n, 2), in an area and along its edge."""
+    low_m, high_m = np.reshape(area.bounds, (2, 2))
+    grid_m = np.stack(np.meshgrid(*map(np.arange, low_m + step_m / 2, high_m, [step_m] * 2)), -1)
+    inner_m = grid_m[shapely.contains_xy(area, grid_m[..., 0], grid_m[..., 1])]
+    return np.vstack([inner_m, corners(area.simplify(step_m / 10).segmentize(step_m))])
+
+
 def fitting_center_m(area: Polygon, outline_m: FloatArray) -> FloatArray | None:
     """The shift that best centres a convex outline in a convex area, or None if none fits it in."""
     area_m = corners(area)
@@ -64,7 +83,7 @@ def wall_thickness_m(container: Entity) -> float:
     if not len(rim):
         return _THINNEST_WALL_M
     # Ignore points far from the outline, since the contents may reach as high as the rim.
-    depths = _depths_m(container.footprint_m, rim[:, :2])
+    depths = depths_m(container.footprint_m, rim[:, :2])
     depths = depths[depths < footprint_size_m(container).min() / 4]
     return max(_THINNEST_WALL_M, float(np.percentile(depths, 90)) if len(depths) else 0.0)
 
@@ -72,9 +91,9 @@ def wall_thickness_m(container: Entity) -> float:
 def floor_z_m(container: Entity, under: Polygon) -> float:
     """The height at which an object with the outline ``under`` comes to rest in a container."""
     points = container.points_m
-    heights_m = points[_depths_m(corners(under.convex_hull), points[:, :2]) > 0, 2]
+    heights_m = points[depths_m(corners(under.convex_hull), points[:, :2]) > 0, 2]
     if len(heights_m) < 3:
-        is_off_walls = _depths_m(container.footprint_m, points[:, :2]) > 2 * wall_thickness_m(
+        is_off_walls = depths_m(container.footprint_m, points[:, :2]) > 2 * wall_thickness_m(
             container
         )
         heights_m = points[is_off_walls, 2]
@@ -82,7 +101,7 @@ def floor_z_m(container: Entity, under: Polygon) -> float:
     return max(measured_z_m, container.bottom_z_m + _THINNEST_FLOOR_M)
 
 
-def _depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:
+def depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:
     """How far inside a convex outline each point is. The distance is negative outside."""
     edges = np.roll(outline_m, -1, axis=0) - outline_m
     lengths = np.linalg.norm(edges, axis=1)
@@ -115,10 +134,7 @@ def solids_of(entity: Entity) -> tuple[Solid, ...]:
     has its walls, and any other has its bounding solid.
     """
     if entity.collision_solids:
-        return tuple(
-            replace(solid, solid_to_parent=entity.entity_to_base @ solid.solid_to_parent)
-            for solid in entity.collision_solids
-        )
+        return transformed(entity.collision_solids, entity.entity_to_base)
     if entity.is_flat:
         return ()
     if entity.is_solid:
@@ -134,6 +150,10 @@ def solids_of(entity: Entity) -> tuple[Solid, ...]:
         pose = transform_from_rpy((*middle, entity.center_m[2]), (0.0, 0.0, yaw_rad))
         walls.append(Solid(Shape.BOX, size_m, pose))
     return tuple(walls)
+
+
+def transformed(solids: Iterable[Solid], transform: Transform) -> tuple[Solid, ...]:
+    return tuple(Solid(one.shape, one.size_m, transform @ one.solid_to_parent) for one in solids)
 
 
 def padded(solid: Solid, padding_m: float) -> Solid:

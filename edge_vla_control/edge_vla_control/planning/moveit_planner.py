@@ -5,16 +5,16 @@ import ctypes
 import itertools
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Pose, PoseStamped
+from geometry_msgs.msg import PoseStamped
 from shape_msgs.msg import SolidPrimitive
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
 from edge_vla_common.ros.primitives import pose_to_message
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.planning.moveit_installation import REMEDY, check_moveit_installation
@@ -62,8 +62,8 @@ class MoveItPlanner:
             scene.remove_all_collision_objects()
             names = [f"obstacle_{index}" for index in range(len(world.obstacles))]
             for name, solid in zip(names, world.obstacles, strict=True):
-                scene.apply_collision_object(_collision_object(name, solid, profile.base_frame))
-            if world.load is not None:
+                scene.apply_collision_object(_collision_object(name, [solid], profile.base_frame))
+            if world.load:  # One object, since its own shapes are not checked against each other.
                 names.append(_LOAD_ID)
                 scene.process_attached_collision_object(
                     AttachedCollisionObject(
@@ -185,17 +185,21 @@ def _start_moveit(profile: RobotProfile) -> Any:
     return moveit
 
 
-def _collision_object(name: str, solid: Solid, frame: str) -> CollisionObject:
+def _primitive(solid: Solid) -> SolidPrimitive:
     x, y, z = map(float, solid.size_m)
     if solid.shape is Shape.CYLINDER:
-        primitive = SolidPrimitive(type=SolidPrimitive.CYLINDER, dimensions=[z, x / 2])
-    else:
-        primitive = SolidPrimitive(type=SolidPrimitive.BOX, dimensions=[x, y, z])
+        return SolidPrimitive(type=SolidPrimitive.CYLINDER, dimensions=[z, x / 2])
+    return SolidPrimitive(type=SolidPrimitive.BOX, dimensions=[x, y, z])
+
+
+def _collision_object(name: str, solids: Sequence[Solid], frame: str) -> CollisionObject:
+    # The object takes its first solid's pose, and each shape's pose is relative to that.
+    pose = solids[0].solid_to_parent
     message = CollisionObject(
         id=name,
-        pose=pose_to_message(solid.solid_to_parent),
-        primitives=[primitive],
-        primitive_poses=[Pose()],
+        pose=pose_to_message(pose),
+        primitives=[_primitive(solid) for solid in solids],
+        primitive_poses=[pose_to_message(invert(pose) @ solid.solid_to_parent) for solid in solids],
         operation=CollisionObject.ADD,
     )
     message.header.frame_id = frame

@@ -43,7 +43,7 @@ class PlacePlanner:
 
     def plan(self, start: FloatArray | LinearPath) -> PlacePlan:
         """Plan from joints that are clear of obstacles, or from a lift that begins the carry."""
-        held, destination, load = self.held, self.finder.destination, self.held.solid
+        held, destination, load = self.held, self.finder.destination, self.held.solids
         start_rad = start.past_clear(0) if isinstance(start, LinearPath) else start
         failures = FailureTracker(destination.no_room(held.name))
         unreachable_poses: list[Transform] = []
@@ -94,7 +94,7 @@ class PlacePlanner:
         transit, held, destination = self.transit, self.held, self.finder.destination
         approach_m, clearance_m = self.settings.approach_m, self.settings.clearance_m
         opening_m, held_ids = placement.opening_m, [held.entity.id]
-        loaded_world = self.obstacles.world(clearance_m, held.grasp.width_m, held.solid, held_ids)
+        loaded_world = self.obstacles.world(clearance_m, held.grasp.width_m, held.solids, held_ids)
         descent = self._descent(opening_m, joints_rad, loaded_world)
         if descent is None:
             raise destination.no_room(held.name)
@@ -106,7 +106,7 @@ class PlacePlanner:
         motion = placement.tool_to_base @ invert(held.grasp.tool_to_base)
         retreat = transit.linear_path(
             joints_rad,
-            self.obstacles.world(0.0, opening_m, None, held_ids),
+            self.obstacles.world(0.0, opening_m, (), held_ids),
             released_world,
             max(approach_m, held.depth_m + clearance_m),
             -motion[:3, :3] @ held.grasp.approach,
@@ -139,8 +139,8 @@ class PlacePlanner:
     ) -> LinearPath | None:
         """The vertical line above a release pose, if the arm and the load are free along it."""
         held, target, length_m = self.held, self.finder.destination.target, self.settings.approach_m
-        load = padded(held.solid, -_TOUCHDOWN_M)
-        unpadded_world = self.obstacles.world(0.0, opening_m, held.solid, [held.entity.id])
+        load = tuple(padded(solid, -_TOUCHDOWN_M) for solid in held.solids)
+        unpadded_world = self.obstacles.world(0.0, opening_m, held.solids, [held.entity.id])
         if not (target and target.is_hollow and is_irregular(held.entity)):
             return self.transit.linear_path(
                 joints_rad, replace(unpadded_world, load=load), loaded_world, length_m
@@ -148,7 +148,7 @@ class PlacePlanner:
         # The empty corners of the load's box may overlap the container, whose walls the finder has
         # checked against the true outline. So check the box only against everything else.
         line = self.transit.linear_path(
-            joints_rad, replace(unpadded_world, load=None), loaded_world, length_m
+            joints_rad, replace(unpadded_world, load=()), loaded_world, length_m
         )
         others = self.obstacles.world(0.0, opening_m, load, [held.entity.id, target.id])
         return line if line and self.transit.is_free(line.controls_rad, others) else None

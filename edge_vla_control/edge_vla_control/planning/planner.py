@@ -13,7 +13,7 @@ from typing import Protocol
 
 from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.geometry.transforms import FloatArray, Transform
-from edge_vla_common.types.solid import Solid
+from edge_vla_common.types.solid import Load, Solid
 from edge_vla_control.model.keep_out import KeepOutZones
 from edge_vla_control.parameters import PLANNER_GROUP
 from edge_vla_description.profile import RobotProfile
@@ -31,7 +31,7 @@ class CollisionWorld:
     obstacles: tuple[Solid, ...]
     opening_m: float  # The gap between the fingers.
     # What the hand holds, in the frame of the tool point. It may touch the gripper.
-    load: Solid | None = None
+    load: Load = ()
     # The site's keep-out zones. A planner may ignore them, since `KeepOutPlanner` checks them.
     keep_out: KeepOutZones | None = None
 

@@ -11,7 +11,7 @@ from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
-from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones
 from edge_vla_control.model.shapes import corners, padded, solids_of
 from edge_vla_control.planning.planner import CollisionWorld
@@ -124,7 +124,7 @@ class PlanningScene:
         self,
         padding_m: float,
         opening_m: float,
-        load: Solid | None = None,
+        load: Load = (),
         without: Collection[int] = (),
     ) -> CollisionWorld:
         """All obstacles grown by a padding, leaving out the entities with the ids ``without``."""
@@ -137,7 +137,7 @@ class PlanningScene:
         )
 
     def keep_out(
-        self, padding_m: float, opening_m: float, load: Solid | None, without: Collection[int]
+        self, padding_m: float, opening_m: float, load: Load, without: Collection[int]
     ) -> KeepOutZones | None:
         """Only the keep-out zones of `world`, or None if there are none."""
         zones = tuple(each for each in self._zones if each.entity_id not in without)

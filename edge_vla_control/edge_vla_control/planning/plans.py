@@ -1,6 +1,7 @@
 """The primitive planner's inputs, plans and errors. They cross a process boundary."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from edge_vla_common.geometry.transforms import (
 )
 from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_common.types.trajectory import Trajectory
-from edge_vla_control.model.shapes import bounding_solid
+from edge_vla_control.model.shapes import bounding_solid, solids_of, transformed
 
-UNKNOWN_LOAD = Solid(Shape.BOX, np.full(3, 0.1), make_transform(np.eye(3), (0, 0, 0.02)))
+UNKNOWN_LOAD = (Solid(Shape.BOX, np.full(3, 0.1), make_transform(np.eye(3), (0, 0, 0.02))),)
 """The shape, in the tool frame, that is assumed for a held object which the arm did not pick."""
 _MAX_PATH_FAILURES = 2  # A failed path search is slow, so planning gives up after this many.
 
@@ -31,11 +32,12 @@ class HeldObject:
     name: str
     grasp: Grasp
 
-    @property
-    def solid(self) -> Solid:
-        """The entity's bounding solid in the tool frame."""
-        solid, base_to_tool = bounding_solid(self.entity), invert(self.grasp.tool_to_base)
-        return replace(solid, solid_to_parent=base_to_tool @ solid.solid_to_parent)
+    @cached_property
+    def solids(self) -> Load:
+        """The entity's collision solids, or else its bounding solid, in the tool frame."""
+        entity = self.entity
+        solids = solids_of(entity) if entity.collision_solids else (bounding_solid(entity),)
+        return transformed(solids, invert(self.grasp.tool_to_base))
 
     def tipping_rad(self, tool_to_base: FloatArray) -> FloatArray:
         """The entity's tilt from its resting orientation, at tool poses (..., 4, 4)."""
@@ -62,7 +64,7 @@ class StartState:
     joints_rad: FloatArray
     opening_m: float  # The gap between the fingers.
     scene: Scene | None  # The latest scene, if one has been sent.
-    load: Solid | None = None  # The shape of what the gripper holds, in the tool frame.
+    load: Load = ()  # The shape of what the gripper holds, in the tool frame.
     held: HeldObject | None = None  # The held entity, if it is known.
 
     @property

@@ -141,7 +141,7 @@ class PrimitivePlanner:
             (grasp, joints_rad)
             for grasp, joints_rad in self._rank_postures(grasps, start_rad)
             if transit.planner.allows(
-                joints_rad[None], obstacles.keep_out(0.0, grasp.opening_m, None, ())
+                joints_rad[None], obstacles.keep_out(0.0, grasp.opening_m, (), ())
             )
         )
         for grasp, joints_rad in itertools.islice(allowed_pairs, _MAX_ATTEMPTS):
@@ -156,9 +156,9 @@ class PrimitivePlanner:
                 joints_rad,
                 replace(
                     unpadded_world,
-                    keep_out=obstacles.keep_out(0.0, grasp.opening_m, held.solid, ()),
+                    keep_out=obstacles.keep_out(0.0, grasp.opening_m, held.solids, ()),
                 ),
-                obstacles.world(settings.clearance_m, grasp.width_m, held.solid, [entity.id]),
+                obstacles.world(settings.clearance_m, grasp.width_m, held.solids, [entity.id]),
                 lift_m,
             )
             if not approach_line or not lift:
@@ -208,7 +208,7 @@ class PrimitivePlanner:
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
         obstacles, settings = self.planning_scene(scene), self._settings
         width_m = held.grasp.width_m
-        padded_world = obstacles.world(settings.clearance_m, width_m, held.solid, start.held_ids)
+        padded_world = obstacles.world(settings.clearance_m, width_m, held.solids, start.held_ids)
         escape_move = escape(self._transit, start, obstacles, padded_world)
         start_rad = escape_move.end_rad if escape_move else start.joints_rad
         placer = PlacePlanner(self._transit, settings, obstacles, finder, held, blended)
@@ -223,12 +223,10 @@ class PrimitivePlanner:
         _, entity, name = _object_of(start, step)
         level_load = _load_tipped_by(start.held, pointing_down(entity.center_m, 0.0))
         load_reach_m = 0.0
-        if load := start.load:
-            down_in_tool = (
-                -level_load.grasp.tool_to_base[2, :3] if level_load else np.array([0, 0, 1])
-            )
-            down = down_in_tool @ load.solid_to_parent[:3]
-            load_reach_m = max(float(down[3] + np.abs(down[:3]) @ load.size_m / 2), 0.0)
+        down_in_tool = -level_load.grasp.tool_to_base[2, :3] if level_load else np.array([0, 0, 1])
+        for solid in start.load:
+            down = down_in_tool @ solid.solid_to_parent[:3]
+            load_reach_m = max(float(down[3] + np.abs(down[:3]) @ solid.size_m / 2), load_reach_m)
         tips_m = [
             np.array([*entity.center_m[:2], entity.top_z_m + load_reach_m + height_m])
             for height_m in np.maximum(_HOVER_HEIGHTS_M, 2 * self._settings.clearance_m)

@@ -152,8 +152,7 @@ class RoboplanPlanner:
 
     def set_world(self, world: CollisionWorld) -> None:
         solids = [(_key_of(solid, is_load=False), solid) for solid in world.obstacles]
-        if world.load:
-            solids.append((_key_of(world.load, is_load=True), world.load))
+        solids += [(_key_of(solid, is_load=True), solid) for solid in world.load]
         self._scene = self._empty_scene
         if solids:
             cached = self._scene_for(Counter(solid_key for solid_key, _ in solids))

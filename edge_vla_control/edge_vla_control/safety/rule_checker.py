@@ -9,7 +9,7 @@ from edge_vla_common.config.site_rules import SiteRules
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import NO_ENTITY, Scene
-from edge_vla_common.types.solid import Solid
+from edge_vla_common.types.solid import Load
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones, resample_path
 from edge_vla_control.model.limits import SpeedCaps
@@ -26,7 +26,7 @@ class SafetyRuleChecker:
         self.scene: Scene | None = None
         self.caps = SpeedCaps(profile, rules)
         widest_m = profile.gripper.max_opening_m
-        self.gripper_state: Callable[[], tuple[float, Solid | None]] = lambda: (widest_m, None)
+        self.gripper_state: Callable[[], tuple[float, Load]] = lambda: (widest_m, ())
         """Returns the widest opening that the fingers have or are moving to, and their load."""
         self._robot = RobotBoxes(profile) if rules.keep_out or rules.never_move else None
         self._zones = keep_out_zones(rules, None)

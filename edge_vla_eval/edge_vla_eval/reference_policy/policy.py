@@ -45,7 +45,7 @@ class ReferencePolicy:
             gripper_width_m=observation.opening_m,
             tool_to_base=self._kinematics.tool_pose(observation.joints_rad),
             body_spheres_m=self._self_filter.spheres(
-                observation.joints_rad, observation.opening_m, None
+                observation.joints_rad, observation.opening_m, ()
             ),
         )
         return perceiver.perceive(observation.frame, observation.optical_to_base, arm)

@@ -7,7 +7,7 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Scene
-from edge_vla_common.types.solid import Solid
+from edge_vla_common.types.solid import Load, Solid
 from edge_vla_control.execution.following.held_object import name_of
 from edge_vla_control.model.shapes import padded
 from edge_vla_control.parameters import ControlParameters
@@ -43,7 +43,7 @@ class CollisionMonitor:
         self._world = CollisionWorld(obstacles=(), opening_m=0.0)
 
     def start_at(
-        self, joints_rad: FloatArray, opening_m: float, load: Solid | None, held: HeldObject | None
+        self, joints_rad: FloatArray, opening_m: float, load: Load, held: HeldObject | None
     ) -> None:
         """Set the state of the resting arm and its gripper, for the checks that follow."""
         obstacles, held_id = self._obstacles, held.entity.id if held else None
@@ -65,7 +65,7 @@ class CollisionMonitor:
                     each for solids in self._solids_by_name.values() for each in solids
                 ),
                 opening_m=opening_m,
-                load=load and padded(load, -tolerance_m),
+                load=tuple(padded(each, -tolerance_m) for each in load),
             )
             if self._is_free(joints_rad[None], self._world):
                 return
@@ -84,7 +84,7 @@ class CollisionMonitor:
             else:
                 colliding_count = middle
         step_rad = path_rad[max(free_count - 1, 0) : colliding_count]
-        unloaded_world = replace(self._world, load=None)
+        unloaded_world = replace(self._world, load=())
         world, subject = unloaded_world, "the arm"
         if self._is_free(step_rad, unloaded_world):
             world, subject = self._world, "what the hand holds"
@@ -98,7 +98,7 @@ class CollisionMonitor:
         opening_m = self._world.opening_m
         while opening_m < limit_m:
             wider_m = min(opening_m + _OPENING_STEP_M, limit_m)
-            world = replace(self._world, opening_m=wider_m, load=None)
+            world = replace(self._world, opening_m=wider_m, load=())
             if not self._is_free(joints_rad[None], world):
                 break
             opening_m = wider_m
