@@ -78,7 +78,7 @@ def test_masks_that_are_empty_on_the_robot_or_out_of_range_are_dropped():
     assert entity.center_m[:2] == pytest.approx((0.4, 0.2), abs=0.002)
 
 
-def test_a_thing_with_no_depth_is_not_taken_for_a_card():
+def test_a_thing_with_no_depth_that_is_seen_from_above_has_no_known_height():
     box = Solid((0.5, 0.1))
     frame, region = render_posed([box]), true_mask([box])
     frame.depth_m[masks.dilate(region, 2)] = np.nan

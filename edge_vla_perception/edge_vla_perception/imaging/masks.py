@@ -76,6 +76,18 @@ def intersect(mask: Mask, region: BoolImage) -> Mask:
     return Mask(mask.origin, mask.inside & region[mask.window])
 
 
+def with_margin(
+    mask: Mask, margin_px: int, image_shape: tuple[int, ...]
+) -> tuple[BoolImage, tuple[slice, slice]]:
+    """A mask in a window that is larger by a margin, within the image, and that window."""
+    rows, columns = (
+        slice(max(each.start - margin_px, 0), min(each.stop + margin_px, size))
+        for each, size in zip(mask.window, image_shape[:2], strict=True)
+    )
+    shifted = Mask((mask.origin[0] - columns.start, mask.origin[1] - rows.start), mask.inside)
+    return shifted.in_image(columns.stop - columns.start, rows.stop - rows.start), (rows, columns)
+
+
 def to_indices(mask: Mask, image_width: int) -> PixelIndices:
     rows, columns = np.nonzero(mask.inside)
     return np.asarray((rows + mask.origin[1]) * image_width + columns + mask.origin[0])
@@ -103,8 +115,9 @@ def from_polygon(corners_px: FloatArray, image_shape: tuple[int, ...]) -> Mask:
 
 
 def filled_hull(region: BoolImage) -> BoolImage:
-    """The convex hull of a region that has been cropped to its bounding box."""
-    return from_polygon(convex_hull(np.argwhere(region)[:, ::-1]), region.shape).inside
+    """The convex hull of a region."""
+    hull = from_polygon(convex_hull(np.argwhere(region)[:, ::-1]), region.shape)
+    return hull.in_image(*region.shape[::-1])
 
 
 def solidity(region: BoolImage) -> float:

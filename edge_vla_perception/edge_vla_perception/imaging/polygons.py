@@ -47,6 +47,16 @@ def bounding_box(points: FloatArray) -> tuple[FloatArray, float, FloatArray]:
     return (low + high) / 2 @ axes_of(yaw), yaw, high - low
 
 
+def fit_circle(points: FloatArray) -> tuple[FloatArray, float, FloatArray]:
+    """Centre and radius of the least-squares circle, and each point's distance from that circle."""
+    offsets = points - points.mean(axis=0)
+    terms = np.column_stack([2 * offsets, np.ones(len(points))])
+    fit = np.linalg.lstsq(terms, (offsets**2).sum(axis=1), rcond=None)[0]
+    radius = float(np.sqrt(fit[2] + fit[:2] @ fit[:2]))
+    errors = np.abs(np.linalg.norm(offsets - fit[:2], axis=1) - radius)
+    return points.mean(axis=0) + fit[:2], radius, errors
+
+
 def width_of(outline: shapely.Geometry) -> float:
     """The shorter side of the smallest rectangle around a geometry."""
     return float(bounding_box(corners_of(outline))[2].min())

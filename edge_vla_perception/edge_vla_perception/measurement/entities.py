@@ -8,6 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import shapely
+from shapely.geometry import Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Mask, Picture
@@ -19,8 +20,13 @@ from edge_vla_perception.imaging.polygons import (
     corners_of,
     hull_geometry,
 )
+from edge_vla_perception.measurement.completion import completed_outline
 from edge_vla_perception.measurement.height_map import HeightMap
+from edge_vla_perception.measurement.opening import find_opening
 from edge_vla_perception.measurement.raised_region import RaisedRegion
+from edge_vla_perception.measurement.silhouette import fit_prism, has_known_height, prism_points_m
+from edge_vla_perception.measurement.steps import MIN_PART_HEIGHT_M, is_thin_part, step_height_m
+from edge_vla_perception.measurement.visible_surface import VisibleSurface, even_sample
 
 FLAT_THICKNESS_M = 0.001
 """The height given to every flat entity, since depth is too coarse to measure it."""
@@ -28,7 +34,9 @@ TABLE_MARGIN_M = 0.04
 """How far beyond the table's visible outline an object may still be on the table."""
 
 _MAX_RAISED_POINTS, _FLAT_POINTS = 600, 100
+_MAX_MASK_POINTS = 1500  # Enough to show a mug's handle, at 18 kB in a message.
 _MIN_MASK_PIXELS = 10
+_MAX_HOLE_FRACTION = 0.5  # If more of a mask lacks depth, its silhouette gives the shape.
 _MIN_RAISED_FRACTION = 0.25  # A mask with a smaller raised fraction is flat, unless it has a rim.
 _MIN_MEASURED_FRACTION = 0.15  # If a smaller fraction has depth, an object's height is unknown.
 _STACK_LAYER_VISIBILITY = 0.25  # The nominal visible fraction of a lower layer of a stack.
@@ -37,23 +45,96 @@ _CROP_MARGIN = 0.08  # The margin on each side of the mask, as a fraction of its
 
 
 def measure_mask(height_map: HeightMap, mask: Mask) -> Entity | None:
-    """The entity that a mask shows, or None for a speck, the robot or an object off the table."""
-    raised_mask = masks.intersect(mask, height_map.raised)
-    flat_mask = masks.intersect(mask, height_map.at_table)
-    raised_count, flat_count = int(raised_mask.inside.sum()), int(flat_mask.inside.sum())
-    if raised_count + flat_count <= mask.inside.sum() / 2:
+    """The entity that a mask shows, or None for a speck, the robot or an object off the table.
+
+    The mask may cover holes in the depth, and may spill over the object's edge by a few pixels.
+    """
+    surface = VisibleSurface(height_map, mask)
+    count, raised_count = int(surface.inside.sum()), int(surface.raised.sum())
+    hole_count = int((surface.inside & ~surface.measured).sum())
+    if count < _MIN_MASK_PIXELS or raised_count + hole_count + surface.level.sum() <= (
+        mask.inside.sum() / 2
+    ):
         return None
-    if raised_count >= _MIN_MASK_PIXELS:
-        region = RaisedRegion(height_map, masks.to_indices(raised_mask, height_map.width_px))
-        if raised_count > _MIN_RAISED_FRACTION * mask.inside.sum() or region.rim is not None:
-            return measure_raised(region) if is_over_table(region) else None
-    if flat_count < _MIN_MASK_PIXELS:
+    # Every sensor loses depth along edges, which is most of a thin object, so look further in.
+    core = masks.erode(surface.inside, 2)
+    core = core if core.sum() > count / 4 else surface.inside
+    lacks_depth = (core & ~surface.measured).sum() > _MAX_HOLE_FRACTION * core.sum()
+    opening = find_opening(surface) if raised_count >= _MIN_MASK_PIXELS else None
+    if opening is None and lacks_depth:
+        return _measure_silhouette(surface)
+    if opening is not None or raised_count > max(_MIN_MASK_PIXELS, _MIN_RAISED_FRACTION * count):
+        return _measure_surface(surface, opening)
+    if surface.level.sum() < _MIN_MASK_PIXELS:
         return None
-    hull = hull_geometry(masks.values_in(height_map.points_m, flat_mask)[:, :2])
+    return _measure_low(surface)
+
+
+def _measure_surface(surface: VisibleSurface, opening: Polygon | None) -> Entity | None:
+    """The solid or hollow entity that a mask with enough depth shows."""
+    height_map, is_hollow = surface.height_map, opening is not None
+    region, whole = (
+        RaisedRegion(height_map, masks.to_indices(surface.as_mask(each), height_map.width_px))
+        for each in (surface.trusted, surface.raised)
+    )
+    if not is_over_table(region):
+        return None
+    points_m = surface.points_m
+    if opening is not None:  # A container's floor may be too thin to count as raised.
+        floor_m = surface.cloud_m[surface.level]
+        is_floor = shapely.contains_xy(opening.buffer(-0.003), *floor_m[:, :2].T)
+        points_m = np.vstack([points_m, floor_m[is_floor].clip((-np.inf, -np.inf, 0))])
+    points_m = even_sample(points_m, _MAX_MASK_POINTS - 1)
+    # The region's top is robust to noise, but ignores a small part above it, such as a knob.
+    top_m, peak_m = region.top_m, float(np.sort(points_m[:, 2])[-4:][0])
+    if peak_m > top_m + 0.002 + 3 * height_map.noise_m:
+        top_m = peak_m
+    if region.sphere is None or is_hollow:
+        outline = completed_outline(surface, top_m, is_hollow=is_hollow)
+    else:
+        outline = region.outline
+    if not is_hollow:
+        points_m = np.vstack(
+            [replace(whole, inferred_outline=outline).lowest_side_point_m, points_m]
+        )
+    entity = _upright_entity(height_map, surface.as_mask(surface.inside), outline, top_m, points_m)
+    visible_fraction = surface.visible_fraction(is_hollow=is_hollow)
+    return replace(entity, is_hollow=is_hollow, visible_fraction=visible_fraction)
+
+
+def _measure_silhouette(surface: VisibleSurface) -> Entity | None:
+    """The entity that a mask with little depth shows. It has no points if its height is a guess."""
+    height_map, (outline, top_m) = surface.height_map, fit_prism(surface)
+    if not height_map.table_outline.buffer(TABLE_MARGIN_M).contains(outline.centroid):
+        return None
+    points_m = np.zeros((0, 3))
+    if has_known_height(surface):
+        points_m = even_sample(prism_points_m(outline, top_m, surface.camera_m), _MAX_RAISED_POINTS)
+    return _upright_entity(height_map, surface.as_mask(surface.inside), outline, top_m, points_m)
+
+
+def _measure_low(surface: VisibleSurface) -> Entity | None:
+    """The thin part or the card that a mask at the height of the support surface shows."""
+    height_map, mask = surface.height_map, surface.as_mask(surface.inside)
+    top_m = step_height_m(height_map, mask) or 0.0
+    rays = surface.rays(surface.inside)
+    points_m, ground_m = (
+        surface.camera_m + rays * (z_m - surface.camera_m[2]) / rays[:, 2:] for z_m in (top_m, 0.0)
+    )
+    # The silhouette includes the near side, so the footprint is what its top and bottom share.
+    hull = hull_geometry(points_m[:, :2])
+    hull = hull & hull_geometry(ground_m[:, :2]) or hull
     # Grow the hull, since the centres of the outermost pixels lie inside the true edge.
     outline = hull.buffer(0.2 * height_map.pixel_m, cap_style="square", join_style="mitre")
-    visible = flat_mask.in_image(*height_map.rgb.shape[1::-1])
-    return measure_flat(height_map, visible, corners_of(outline))
+    if not is_thin_part(height_map, outline, top_m):
+        visible = masks.intersect(mask, ~height_map.raised).in_image(*height_map.rgb.shape[1::-1])
+        return measure_flat(height_map, visible, corners_of(outline))
+    if not height_map.table_outline.contains(outline.centroid):
+        return None
+    top_m = max(top_m, MIN_PART_HEIGHT_M)
+    return _upright_entity(
+        height_map, mask, outline, top_m, even_sample(points_m, _MAX_RAISED_POINTS)
+    )
 
 
 def is_over_table(region: RaisedRegion) -> bool:
@@ -75,20 +156,31 @@ def measure_raised(region: RaisedRegion) -> Entity:
         floor = masks.intersect(opening, height_map.at_table)
         pixels = np.concatenate([pixels, masks.to_indices(floor, height_map.width_px)])
     mask = masks.from_indices(pixels, height_map.width_px)
-    footprint = corners_of(region.outline)
+    return replace(
+        _upright_entity(
+            height_map, mask, region.outline, region.top_m, points[:_MAX_RAISED_POINTS]
+        ),
+        is_hollow=region.rim is not None,
+        visible_fraction=1.0 if region.inferred_outline is None else _STACK_LAYER_VISIBILITY,
+    )
+
+
+def _upright_entity(
+    height_map: HeightMap, mask: Mask, outline: Polygon, top_m: float, points_m: FloatArray
+) -> Entity:
+    """A solid entity. ``top_m`` and the points' z are heights above the support surface."""
+    footprint = corners_of(outline)
     center, yaw, size = bounding_box(footprint)
     return Entity(
         id=NO_ENTITY,
-        is_hollow=region.rim is not None,
-        center_m=np.array([*center, height_map.table_z_m + region.top_m / 2]),
+        center_m=np.array([*center, height_map.table_z_m + top_m / 2]),
         rotation=yaw_rotation(yaw),
-        size_m=np.array([*size, region.top_m]),
+        size_m=np.array([*size, top_m]),
         footprint_m=footprint,
-        points_m=points[:_MAX_RAISED_POINTS] + np.array([0, 0, height_map.table_z_m]),
+        points_m=points_m + np.array([0, 0, height_map.table_z_m]),
         pixel=masks.inner_pixel(mask),
         mask=mask,
         picture=crop_picture(height_map.rgb, mask),
-        visible_fraction=1.0 if region.inferred_outline is None else _STACK_LAYER_VISIBILITY,
     )
 
 

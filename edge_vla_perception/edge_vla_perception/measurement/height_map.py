@@ -39,7 +39,8 @@ class HeightMap:
         points_m: x and y in the base frame, and height above the table.
         height_m: That height alone.
         measured: Pixels for which the sensor gave a depth.
-        reliable: Measured pixels, without the flying pixels along depth edges.
+        flying: Pixels between two surfaces, along depth edges.
+        reliable: Measured pixels, without those and without what stereo depth blurs.
         occluders: Pixels on the robot, or too high to belong to an object on the table.
         raised: Pixels above the table, without the occluders.
         at_table: Pixels at the table's height, and those in large holes.
@@ -76,6 +77,7 @@ class HeightMap:
         errors = relief[::4, ::4][on_table]
         raw_noise_m = _MAD_TO_SIGMA * float(np.median(np.abs(errors)))
         flying = _flying_pixels(frame.depth_m, max(5 * self.pixel_m, 4 * raw_noise_m))
+        self.flying: BoolImage = flying
         relief = _fill_holes(relief, frame.rgb)
         if raw_noise_m > 1e-4:
             relief = cv2.bilateralFilter(relief, 7, 3 * raw_noise_m, 3)
@@ -94,7 +96,7 @@ class HeightMap:
         if self.blurs_edges:
             above = _snap_to_color_edges(frame.rgb, above, self.at_table, intrinsics.fx)
             self.at_table &= ~above
-            flying |= ~masks.erode(above, 3)
+            flying = flying | ~masks.erode(above, 3)
         self.occluders: BoolImage = height > frame.workspace.max_object_height_m
         if frame.robot_spheres_m is not None:
             self.occluders |= above & self._robot_pixels(frame.robot_spheres_m)
