@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from math import degrees
 
+from edge_vla_common.scene_analysis.surfaces import words_for
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.scene import TABLE, Entity, Scene
 
 UNKNOWN_ARM = "I cannot sense the arm, so where it is and what it holds are unknown."
 
@@ -30,7 +31,7 @@ def _place(step: Step) -> str:
     if step.place_name:
         return step.place_name
     if step.relation is Relation.ASIDE:
-        return "on a free part of the table"
+        return f"on a free part of the {step.surface or TABLE}"
     if step.relation is Relation.AT_PLACE_OF:
         is_own = step.target_id == step.object_id
         return f"where {'it' if is_own else quoted(step.target_name)} stood"
@@ -76,7 +77,7 @@ def whereabouts(step: Step, scene: Scene) -> str:
         return f"{name} is not in view."
     support = scene.find(thing.support_id)
     if support is None:
-        place = f"on the {scene.surface_of(thing).name}"
+        place = words_for(scene.surface_of(thing))
     else:
         on = "in" if support.is_hollow else "on"
         is_target = support.id == step.target_id

@@ -32,6 +32,7 @@ _ARGUMENTS_BY_NODE = {
 _SHARED_PARAMETERS = {
     "rules": (names.AGENT_NODE, names.CONTROL_NODE),
     "manual": (names.AGENT_NODE, names.REASONING_NODE),
+    "surfaces": (names.PERCEPTION_NODE, names.CONTROL_NODE),
 }
 
 

@@ -206,6 +206,9 @@ class ControlParameters(Parameters):
     )
     grasp_generator: str = Field("top_down", description="The plug-in that proposes grasps.")
     cell: str = Field("", description="The path of a file of fixed obstacles. Empty for none.")
+    surfaces: str = Field(
+        "", description="The path of a file of surfaces beside the table. Perception shares it."
+    )
     rules: str = Field("", description="The path of the site's rules file. Empty for none.")
     table_z_m: float = Field(0.0, description="The table's height until a scene has given it.")
     speed_scale: float = Field(

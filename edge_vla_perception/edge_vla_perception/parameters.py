@@ -154,6 +154,10 @@ class PerceptionParameters(Parameters):
         description="Reserves ids for entities whose tops appear at given positions: id, x, y and "
         'z, as in "7 0.5 0.1 0.04, 9 0.4 0 0". A rehearsal sets it to keep the real scene\'s ids.',
     )
+    surfaces: str = Field(
+        default="",
+        description="The path of a file of surfaces beside the table. Control shares it.",
+    )
     segmenter: str = Field(
         default="geometric",
         description="The plug-in that finds the things in a frame, from edge_vla.segmenters.",

@@ -9,6 +9,7 @@ from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.config.files import validate
 from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.config.site_rules import load_rules
+from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import InputError
 from edge_vla_common.manual import Manual
 from edge_vla_common.ros import names
@@ -47,6 +48,7 @@ def check_stack(options: StackOptions) -> str:
     parameters = validate_parameters(options, NODE_PARAMETERS)
     if options.sim and options.scene is not None:
         load_scene(options.scene)
+    load_surfaces(parameters[names.PERCEPTION_NODE].surfaces)
     parts = []
     if names.REASONING_NODE in options.nodes:
         parts.append(f"Model: {describe_model(parameters[names.REASONING_NODE])}.")

@@ -9,6 +9,7 @@ from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.surfaces import ending_surface
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
@@ -26,6 +27,8 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
         return f"I cannot see {quoted(step.target_name)}"
     if areas.avoided_by(step).intersects(thing.outline):
         return f"{quoted(step.object_name)} is in a place that you ruled out"
+    if ending_surface(step, scene) not in ("", scene.surface_of(thing).name):
+        return f"{quoted(step.object_name)} is not {destination(step)}"
     if step.relation in AREA_RELATIONS:
         is_placed = _holds_apart_from_area(step, thing, scene, tolerances)
     elif target and step.has_target:
@@ -46,7 +49,7 @@ def _holds_apart_from_area(step: Step, thing: Entity, scene: Scene, tolerances: 
     if support and not support.is_flat:
         return False
     if step.relation is Relation.REGION:
-        return step.area is not None and scene.surface_of(thing) is scene.surfaces[0]
+        return step.area is not None
     if second is None:
         return False
     strip, _ = areas.between(scene.entity(step.target_id), second)

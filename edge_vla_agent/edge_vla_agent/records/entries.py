@@ -72,20 +72,24 @@ class ViewEntry(Entry):
     camera: CameraEntry
 
 
+class SolidEntry(Entry):
+    """A collision `Solid`, in its entity's frame, or for a surface in the base frame."""
+
+    shape: Shape
+    size_m: Vector
+    solid_to_parent: Pose
+
+    def to_solid(self) -> Solid:
+        return Solid(self.shape, np.array(self.size_m), np.array(self.solid_to_parent))
+
+
 class SurfaceEntry(Entry):
     """A `SupportSurface`."""
 
     name: str
     z_m: float
     outline_m: Outline
-
-
-class SolidEntry(Entry):
-    """A collision `Solid`, in its entity's frame."""
-
-    shape: Shape
-    size_m: Vector
-    solid_to_parent: Pose
+    solids: list[SolidEntry] = []
 
 
 class EntityEntry(Entry):
@@ -115,10 +119,7 @@ class EntityEntry(Entry):
             size_m=np.array(self.size_m),
             footprint_m=np.array(self.footprint_m).reshape(-1, 2),
             points_m=np.zeros((0, 3)),
-            collision_solids=tuple(
-                Solid(each.shape, np.array(each.size_m), np.array(each.solid_to_parent))
-                for each in self.collision_solids
-            ),
+            collision_solids=tuple(each.to_solid() for each in self.collision_solids),
             view=self.view,
             pixel=self.pixel,
             mask=Mask(self.pixel, np.zeros((0, 0), bool)),
@@ -161,7 +162,10 @@ class SceneEntry(Entry):
             ),
             surfaces=tuple(
                 SupportSurface(
-                    name=each.name, z_m=each.z_m, outline_m=np.reshape(each.outline_m, (-1, 2))
+                    name=each.name,
+                    z_m=each.z_m,
+                    outline_m=np.reshape(each.outline_m, (-1, 2)),
+                    solids=tuple(solid.to_solid() for solid in each.solids),
                 )
                 for each in surfaces
             ),

@@ -29,6 +29,8 @@ from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction
 
+_FIXTURE = "fixture"  # The kind of an ``Entity`` message that only carries a surface's solids.
+
 EnumT = TypeVar("EnumT", bound=Enum)
 
 # The fields that have the same name and value in a plain type and in its message.
@@ -85,6 +87,39 @@ def _rows_from_message(values: Any, columns: int) -> FloatArray:
     return np.array(values, dtype=np.float64).reshape(-1, columns)
 
 
+def _solids_to_message(solids: tuple[Solid, ...]) -> list[msg.Solid]:
+    return [
+        msg.Solid(
+            shape=solid.shape.value,
+            size=_vector_to_message(solid.size_m),
+            pose=primitives.pose_to_message(solid.solid_to_parent),
+        )
+        for solid in solids
+    ]
+
+
+def _solids_from_message(*messages: msg.Entity) -> tuple[Solid, ...]:
+    return tuple(
+        Solid(
+            enum_from_message(Shape, solid.shape),
+            _vector_from_message(solid.size),
+            primitives.pose_from_message(solid.pose),
+        )
+        for message in messages
+        for solid in message.collision_solids
+    )
+
+
+def _fixture_to_message(surface: SupportSurface) -> msg.Entity:
+    """A surface's solids, as an entity with no id whose frame is the base frame."""
+    return msg.Entity(
+        kind=_FIXTURE,
+        pose=primitives.pose_to_message(np.eye(4)),
+        collision_solids=_solids_to_message(surface.solids),
+        surface=surface.name,
+    )
+
+
 def entity_to_message(entity: Entity) -> msg.Entity:
     return msg.Entity(
         id=entity.id,
@@ -93,14 +128,7 @@ def entity_to_message(entity: Entity) -> msg.Entity:
         size=_vector_to_message(entity.size_m),
         footprint=primitives.floats_to_message(entity.footprint_m),
         points=primitives.floats_to_message(entity.points_m),
-        collision_solids=[
-            msg.Solid(
-                shape=solid.shape.value,
-                size=_vector_to_message(solid.size_m),
-                pose=primitives.pose_to_message(solid.solid_to_parent),
-            )
-            for solid in entity.collision_solids
-        ],
+        collision_solids=_solids_to_message(entity.collision_solids),
         surface=entity.surface,
         support_id=entity.support_id,
         visible_fraction=float(entity.visible_fraction),
@@ -121,14 +149,7 @@ def entity_from_message(message: msg.Entity) -> Entity:
         size_m=_vector_from_message(message.size),
         footprint_m=_rows_from_message(message.footprint, 2),
         points_m=_rows_from_message(message.points, 3),
-        collision_solids=tuple(
-            Solid(
-                enum_from_message(Shape, solid.shape),
-                _vector_from_message(solid.size),
-                primitives.pose_from_message(solid.pose),
-            )
-            for solid in message.collision_solids
-        ),
+        collision_solids=_solids_from_message(message),
         is_hollow=enum_from_message(EntityKind, message.kind) is EntityKind.CONTAINER,
         view=message.view or MAIN_CAMERA,
         pixel=_pixel(message.pixel),
@@ -179,7 +200,10 @@ def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
             )
             for surface in scene.surfaces
         ],
-        entities=[entity_to_message(entity) for entity in scene.entities],
+        entities=[
+            *map(entity_to_message, scene.entities),
+            *(_fixture_to_message(surface) for surface in scene.surfaces if surface.solids),
+        ],
         warnings=list(scene.warnings),
         recognitions=[
             msg.Recognition(thing=thing, entity_ids=list(ids))
@@ -193,8 +217,14 @@ def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
 
 
 def scene_from_message(message: msg.Scene) -> Scene:
+    fixtures = [each for each in message.entities if each.kind == _FIXTURE]
     surfaces = tuple(
-        SupportSurface(name=each.name, z_m=each.z, outline_m=_rows_from_message(each.outline, 2))
+        SupportSurface(
+            name=each.name,
+            z_m=each.z,
+            outline_m=_rows_from_message(each.outline, 2),
+            solids=_solids_from_message(*(e for e in fixtures if e.surface == each.name)),
+        )
         for each in message.surfaces
     )
     return Scene(
@@ -205,7 +235,7 @@ def scene_from_message(message: msg.Scene) -> Scene:
             *(_view_from_message(view.name, view) for view in message.other_views),
         ),
         surfaces=surfaces or (SupportSurface(z_m=message.table_z),),
-        entities=tuple(entity_from_message(entity) for entity in message.entities),
+        entities=tuple(entity_from_message(e) for e in message.entities if e.kind != _FIXTURE),
         warnings=tuple(message.warnings),
         recognitions={each.thing: tuple(each.entity_ids) for each in message.recognitions},
         rules_digest=message.rules_digest,

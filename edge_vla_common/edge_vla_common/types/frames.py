@@ -53,6 +53,8 @@ class PosedFrame:
         workspace: Where to look for entities.
         robot_spheres_m: Spheres that enclose the robot at that time, as rows of x, y, z and
             radius. None if the robot's state is unknown.
+        excluded: The pixels that show other surfaces or the things on them, if there are any.
+            Each surface is segmented in a frame of its own, whose workspace lists it first.
     """
 
     name: str = MAIN_CAMERA
@@ -62,6 +64,7 @@ class PosedFrame:
     depth_m: DepthImage
     workspace: Workspace
     robot_spheres_m: FloatArray | None = None
+    excluded: NDArray[np.bool_] | None = None
 
     @property
     def view(self) -> CameraView:

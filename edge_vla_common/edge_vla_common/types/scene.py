@@ -188,11 +188,14 @@ class SupportSurface:
         name: Unique within a scene.
         z_m: Its height.
         outline_m: Its boundary from above, (n, 2). With no points, the surface is unbounded.
+        solids: What is fixed to it, in the base frame: its board, legs, walls and ceiling, and the
+            unseen space under it. If it is empty, the control node derives one from the outline.
     """
 
     name: str = TABLE
     z_m: float
     outline_m: FloatArray = field(default_factory=lambda: np.zeros((0, 2)))
+    solids: tuple[Solid, ...] = ()
 
     def covers(self, point_m: FloatArray) -> bool:
         """Whether a point's x and y are within the boundary."""

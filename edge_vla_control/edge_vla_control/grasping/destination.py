@@ -9,8 +9,9 @@ from shapely.geometry import Polygon
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.surfaces import surface_named
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation, Step
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.scene import TABLE, Entity, Scene, SupportSurface
 
 _PREPOSITIONS = {Relation.AT_PLACE_OF: "at", Relation.ASIDE: "on"}
 _EXACT_WIDTH_M = 0.02  # An area that is no wider than this stands for one position.
@@ -37,6 +38,7 @@ class Destination:
     gap_m: float | None = None
     turn_rad: float | None = None
     place_name: str = ""
+    surface: SupportSurface | None = None  # The surface that the step names, if it names one.
 
     @property
     def is_exact(self) -> bool:
@@ -66,7 +68,11 @@ def destination_of(scene: Scene, step: Step) -> Destination:
         gap_m=step.gap_m,
         turn_rad=step.turn_rad,
         place_name=step.place_name,
+        surface=surface_named(step.surface, scene) if step.surface else None,
     )
+    target, surface = destination.target, destination.surface
+    if target and surface and scene.surface_of(target) is not surface:
+        raise EdgeVlaError(ErrorCode.NO_ROOM, f"{destination.name} is not on the {surface.name}.")
     if step.area is None:
         return destination
     origin_m = areas.origin_of(step, scene)
@@ -78,7 +84,7 @@ def destination_of(scene: Scene, step: Step) -> Destination:
 
 def _plain_destination(scene: Scene, step: Step) -> Destination:
     if step.relation is Relation.ASIDE:
-        return Destination(step.relation, name="the table", spot_m=step.spot_m)
+        return Destination(step.relation, name=f"the {step.surface or TABLE}", spot_m=step.spot_m)
     name = f"'{step.target_name}'" if step.target_name else "the target"
     if step.relation is Relation.AT_PLACE_OF:
         if step.spot_m is None:

@@ -142,10 +142,11 @@ class PlacementFinder:
     def _is_on_open_surface(self, outline: Polygon) -> bool:
         """Whether an outline is on the free surface, and in view so the result can be checked."""
         scene, surface = self._scene, self._surface
+        table = scene.surfaces[0]
         for other in (each for each in scene.surfaces if len(each.outline_m)):
             area = Polygon(other.outline_m)
-            # A bounded surface hides a lower one, and interrupts an unbounded one.
-            is_covering = other.z_m > surface.z_m or not len(surface.outline_m)
+            # A surface hides a lower one, and interrupts the table, whose outline is only a guess.
+            is_covering = other is not table and (other.z_m > surface.z_m or surface is table)
             if other is surface and not area.covers(outline):
                 return False
             if is_covering and area.intersects(outline):
@@ -158,10 +159,12 @@ class PlacementFinder:
 
 def _surface_for(scene: Scene, entity: Entity, destination: Destination) -> SupportSurface:
     """The surface under the destination: the spot's, the target's, or else the object's own."""
+    if destination.surface:
+        return destination.surface
     if destination.relation is Relation.REGION:
         return scene.surfaces[0]
     if destination.relation in (Relation.AT_PLACE_OF, Relation.AT):
         spot_m = np.array(destination.spot_m or destination.area.centroid.coords[0])
-        bounded = [one for one in scene.surfaces if len(one.outline_m) and one.covers(spot_m)]
+        bounded = [one for one in scene.surfaces[1:] if len(one.outline_m) and one.covers(spot_m)]
         return max(bounded, key=lambda surface: surface.z_m, default=scene.surfaces[0])
     return scene.surface_of(destination.target or entity)

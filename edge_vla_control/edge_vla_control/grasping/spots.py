@@ -13,6 +13,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.shapes import has_flat_top
+from edge_vla_common.scene_analysis.surfaces import furniture_area
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_control.grasping.destination import Destination
@@ -248,6 +249,8 @@ class SpotSearch:
         centers_m = origin_m + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
         points = shapely.points(centers_m)
         occupied_areas = [each.outline for each in self._others]
+        if self._surface is self._scene.surfaces[0] and (furniture := furniture_area(self._scene)):
+            occupied_areas.append(furniture)
         if clear_of_m is not None:
             occupied_areas.append(Point(clear_of_m).buffer(radius_m))
         distances_m = shapely.distance(np.array(occupied_areas, dtype=object)[:, None], points)

@@ -1,4 +1,4 @@
-"""The limits on the arm's motion: each joint's, the workspace box, and the site's speed caps."""
+"""The limits on the arm's motion: each joint's, and the site's speed caps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.keep_out import zone_solid
 from edge_vla_control.model.robot_boxes import RobotBoxes
-from edge_vla_control.parameters import WorkspaceParameters
 from edge_vla_description.profile import RobotProfile
 
 # Planned speeds are the cap divided by this, since the arm can overshoot its commanded speed (by
@@ -125,17 +124,6 @@ class Limits:
         distance = np.abs(goal_rad - start_rad)
         peak = np.minimum(self.velocity_rad_s, np.sqrt(distance * self.acceleration_rad_s2))
         return float((distance / np.maximum(peak, 1e-9) + peak / self.acceleration_rad_s2).max())
-
-
-def workspace_excess_m(points_m: FloatArray, workspace: WorkspaceParameters) -> FloatArray:
-    """How far each point (..., 3) lies outside the workspace."""
-    inside_m = np.clip(points_m, workspace.min_m, workspace.max_m)
-    return np.asarray(np.linalg.norm(points_m - inside_m, axis=-1))
-
-
-def stays_in_workspace(points_m: FloatArray, workspace: WorkspaceParameters) -> bool:
-    """Whether a path stays inside. One that starts outside may return, but not go further out."""
-    return bool((np.abs(overshoot(points_m, workspace.min_m, workspace.max_m)) <= 1e-3).all())
 
 
 def overshoot(rows: FloatArray, lower: ArrayLike, upper: ArrayLike) -> FloatArray:

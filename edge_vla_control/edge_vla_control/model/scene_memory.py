@@ -36,9 +36,14 @@ class SceneMemory:
         for surface in scene.surfaces:
             outline_m = surface.outline_m
             is_polygon = len(outline_m) >= 3 and _in_range(outline_m) and hull(outline_m).area > 0
-            if not _in_range(surface.z_m) or (len(outline_m) and not is_polygon):
+            has_usable_solids = all(
+                _in_range(each.solid_to_parent, each.size_m) and each.size_m.min() > 0
+                for each in surface.solids
+            )
+            is_usable = _in_range(surface.z_m) and has_usable_solids
+            if not is_usable or (len(outline_m) and not is_polygon):
                 raise InputError(
-                    f"The height or outline of the surface '{surface.name}' is not usable. "
+                    f"The height, outline or solids of the surface '{surface.name}' are not usable. "
                     "Give a height, and no corners or a polygon's, in metres."
                 )
         for entity in scene.entities:

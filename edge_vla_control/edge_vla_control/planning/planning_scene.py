@@ -10,16 +10,16 @@ import shapely
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy
 from edge_vla_common.types.camera import Camera
-from edge_vla_common.types.scene import Entity, Scene, SupportSurface
+from edge_vla_common.types.scene import Scene, SupportSurface
 from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones
 from edge_vla_control.model.shapes import corners, padded, solids_of
+from edge_vla_control.model.surface_solids import surface_solids
 from edge_vla_control.planning.planner import CollisionWorld
 
 # An extra gap to keep-out zones, since the timed curve deviates slightly from the checked path.
 _KEEP_OUT_MARGIN_M = 0.0015
 _TABLE_THICKNESS_M = 0.1  # Thick enough that no link passes through between two checked states.
-_SHELF_THICKNESS_M = 0.02  # The thickness assumed for a surface with entities under it.
 _WORLD_HALF_SIDE_M = 3.0  # Half the side of a square that no arm reaches beyond.
 _AROUND_ENTITIES_M = 0.1  # A surface with no outline extends this far around its entities.
 # The unbounded slab is never higher than this, or it would touch the robot's shoulder.
@@ -43,6 +43,7 @@ class PlanningScene:
     scene: Scene | None  # What perception reported, or None if no scene has been sent yet.
     default_table_z_m: float  # The table's height while there is no scene.
     rules: SiteRules = NO_RULES  # The site's rules, which add keep-out zones.
+    declared: tuple[SupportSurface, ...] = ()  # The other surfaces while there is no scene.
 
     @property
     def table_z_m(self) -> float:
@@ -55,11 +56,20 @@ class PlanningScene:
 
     @cached_property
     def other_surfaces(self) -> dict[str, tuple[Solid, ...]]:
-        """The collision solids of each surface other than the table, by name."""
-        scene = self.scene
-        return (
-            {one.name: _surface_solids(scene, one) for one in scene.surfaces[1:]} if scene else {}
-        )
+        """The solids of each surface other than the table, and of what is fixed to the table."""
+        scene, z_m = self.scene, self.table_z_m
+        entities, fixtures = (scene.entities, scene.surfaces[0].solids) if scene else ((), ())
+        solids = {
+            one.name: surface_solids(one, outline_m, z_m, entities)
+            for one, outline_m in self._other_outlines
+        }
+        return solids | ({"table's fixtures": fixtures} if fixtures else {})
+
+    @cached_property
+    def _other_outlines(self) -> list[tuple[SupportSurface, FloatArray]]:
+        if scene := self.scene:
+            return [(one, _outline_m(scene, one)) for one in scene.surfaces[1:]]
+        return [(one, one.outline_m) for one in self.declared]
 
     def table(self, padding_m: float) -> tuple[Solid, ...]:
         """The table as boxes: an unbounded slab at base level, and higher ones if it is raised.
@@ -72,16 +82,12 @@ class PlanningScene:
         slabs = [(_square(_WORLD_HALF_SIDE_M), min(top_m, _BASE_LEVEL_M))]
         if self.is_table_raised:
             slabs += [(area, top_m) for area in self._raised_areas()]
-        if scene:
-            table, *others = scene.surfaces
-            if len(corners_m := _around_entities(scene, table)):
-                slabs.append((_bounds(corners_m), top_m))
-            for surface in others:
-                if surface.z_m < z_m and len(outline_m := _outline_m(scene, surface)):
-                    hole = _bounds(outline_m)
-                    slabs = [
-                        (part, top) for area, top in slabs for part in _subtract_area(area, hole)
-                    ]
+        if scene and len(corners_m := _around_entities(scene, scene.surfaces[0])):
+            slabs.append((_bounds(corners_m), top_m))
+        for surface, outline_m in self._other_outlines:
+            if surface.z_m < z_m and len(outline_m):
+                hole = _bounds(outline_m)
+                slabs = [(part, top) for area, top in slabs for part in _subtract_area(area, hole)]
         return tuple(
             _slab(
                 (min_xy_m + max_xy_m) / 2,
@@ -149,27 +155,6 @@ class PlanningScene:
     @cached_property
     def _zones(self) -> tuple[KeepOutZone, ...]:
         return keep_out_zones(self.rules, self.scene)
-
-
-def _surface_solids(scene: Scene, surface: SupportSurface) -> tuple[Solid, ...]:
-    """A surface other than the table, as the smallest box around its outline.
-
-    The space under it counts as solid down to the table, unless an entity is known to be there.
-    """
-    outline_m = _outline_m(scene, surface)
-    if not len(outline_m):
-        return ()
-    envelope = shapely.MultiPoint(outline_m).minimum_rotated_rectangle
-    first, second, third, _ = corners(envelope)
-    size_m = np.linalg.norm([second - first, third - second], axis=1)
-    yaw_rad = float(np.arctan2(*(second - first)[::-1]))
-
-    def is_under(entity: Entity) -> bool:
-        return entity.top_z_m < surface.z_m and envelope.intersects(entity.outline)
-
-    drop_m = 0.0 if any(map(is_under, scene.entities)) else surface.z_m - scene.table_z_m
-    thickness_m = max(drop_m, _SHELF_THICKNESS_M)
-    return (_slab((first + third) / 2, size_m, yaw_rad, surface.z_m, thickness_m),)
 
 
 def _outline_m(scene: Scene, surface: SupportSurface) -> FloatArray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
+from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.protocols import grasp_generator
@@ -102,6 +103,7 @@ class PrimitivePlanner:
         self._settings = parameters.planning
         self._table_z_m = parameters.table_z_m
         self._cell = cell
+        self._declared = tuple(each.surface for each in load_surfaces(parameters.surfaces))
         self._rules = rules
         self._grasp_generator: grasp_generator.GraspGenerator = load_plugin(
             grasp_generator.ENTRY_POINT_GROUP, parameters.grasp_generator
@@ -258,7 +260,7 @@ class PrimitivePlanner:
         return self._transit.is_free(path_rad, world)
 
     def planning_scene(self, scene: Scene | None) -> PlanningScene:
-        return PlanningScene(self._cell, scene, self._table_z_m, self._rules)
+        return PlanningScene(self._cell, scene, self._table_z_m, self._rules, self._declared)
 
     def _carry_level(
         self, start: StartState, held: HeldObject, tips_m: list[FloatArray], name: str

@@ -17,9 +17,10 @@ from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.model.limits import Limits, SpeedCaps, stays_in_workspace, workspace_excess_m
+from edge_vla_control.model.limits import Limits, SpeedCaps
 from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.model.trajectory import join
+from edge_vla_control.model.workspace import ToolWorkspace
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
 from edge_vla_control.planning.planner import CollisionWorld, Planner
@@ -92,7 +93,7 @@ class TransitPlanner:
     ) -> None:
         self._solver = planner  # For kinematics and straight lines, which ignore obstacles.
         self.planner = KeepOutPlanner(planner, RobotBoxes(profile))
-        self._workspace = parameters.workspace
+        self._workspace = ToolWorkspace(parameters)
         self.kinematics = Kinematics(profile)
         self.limits = Limits.of(profile, parameters.speed_scale, SpeedCaps(profile, rules))
         self.home_rad = np.array(profile.home_rad)
@@ -106,7 +107,7 @@ class TransitPlanner:
 
     def reach(self, tool_to_base: Transform, start_rad: FloatArray) -> list[FloatArray]:
         """The postures that put the tool at a pose, nearest first. Collisions are ignored."""
-        if workspace_excess_m(tool_to_base[:3, 3], self._workspace) > 0:
+        if self._workspace.excess_m(tool_to_base[:3, 3]) > 0:
             return []
         # If the tool points as it does at home, keep home's posture, which the user has chosen.
         seeds = [self._aimed_seed(tool_to_base), start_rad]
@@ -138,7 +139,7 @@ class TransitPlanner:
         if not self.is_free(start_rad, unpadded_world):
             return None
         line = line_from(self._solver, self.kinematics, start_rad, direction, length_m)
-        excess_m = workspace_excess_m(self.kinematics.tool_pose(line)[:, :3, 3], self._workspace)
+        excess_m = self._workspace.excess_m(self.kinematics.tool_pose(line)[:, :3, 3])
         self.planner.set_world(unpadded_world)
         for index in range(1, len(line)):
             step = line[index - 1 : index + 1]
@@ -258,7 +259,7 @@ class TransitPlanner:
             return False
         if len(path_rad) < 20:
             path_rad = np.vstack([np.linspace(a, b, 20) for a, b in itertools.pairwise(path_rad)])
-        return stays_in_workspace(self.kinematics.tool_pose(path_rad)[:, :3, 3], self._workspace)
+        return self._workspace.contains(self.kinematics.tool_pose(path_rad)[:, :3, 3])
 
     def _aimed_seed(self, tool_to_base: Transform) -> FloatArray:
         """An inverse kinematics seed: home, with the base and the wrist turned towards a pose."""

@@ -7,7 +7,8 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.model.limits import Limits, overshoot, stays_in_workspace
+from edge_vla_control.model.limits import Limits, overshoot
+from edge_vla_control.model.workspace import ToolWorkspace
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
@@ -34,7 +35,7 @@ class Guard:
         self._names = profile.joint_names
         self._kinematics = Kinematics(profile)
         self._limits = Limits.of(profile, parameters.speed_scale)
-        self._workspace = parameters.workspace
+        self._workspace = ToolWorkspace(parameters)
         self._table_z_m = parameters.table_z_m
         self._start_tolerance_rad = parameters.arm.start_tolerance_rad
 
@@ -70,15 +71,17 @@ class Guard:
             steps / periods_s, limits.velocity_rad_s * _LIMIT_TOLERANCE, "would move too fast"
         )
         tips_m = self._kinematics.tool_pose(positions)[:, :3, 3]
-        if not stays_in_workspace(tips_m, self._workspace):
+        if not self._workspace.contains(tips_m):
             raise _rejection_error("the tool would leave the workspace")
         self._check_table(tips_m)
         self.rule_checker.check(trajectory)
 
     def _check_table(self, tips_m: FloatArray) -> None:
-        """Keep the tool out of a raised table. The workspace check covers one at base level."""
-        obstacles = PlanningScene((), self.rule_checker.scene, self._table_z_m)
-        for slab in obstacles.table(0.0) if obstacles.is_table_raised else ():
+        """Keep the tool out of the table, wherever the workspace's floor does not."""
+        scene, declared = self.rule_checker.scene, self._workspace.declared
+        obstacles = PlanningScene((), scene, self._table_z_m, declared=declared)
+        is_exposed = obstacles.is_table_raised or self._workspace.is_lowered
+        for slab in obstacles.table(0.0) if is_exposed else ():
             offsets_m = np.abs(tips_m - slab.solid_to_parent[:3, 3])
             depths_m = (slab.size_m / 2 - offsets_m).min(axis=1)
             # A tool that starts inside the table may leave it, but go no deeper.
