@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.config.plugins import load_plugin
+from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.protocols import scene_model, segmenter
@@ -25,6 +26,7 @@ from edge_vla_perception.measurement.entities import measure_mask
 from edge_vla_perception.measurement.height_map import height_map_of
 from edge_vla_perception.measurement.table_edges import table_boundary_m
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
+from edge_vla_perception.surfaces.finder import SurfaceFinder
 from edge_vla_perception.tracking.numbering import IdCounter, parse_first_ids
 
 MAX_ENTITIES = 200
@@ -47,6 +49,7 @@ class Perceiver:
         self._model: scene_model.SceneModel = self._make_model(
             IdCounter(parse_first_ids(parameters.first_ids))
         )
+        self._surfaces = SurfaceFinder(load_surfaces(parameters.surfaces))
         self._is_aligned = False  # Depth alignment is checked only until one frame passes.
         # The last scene, its frame's change detector, and the camera and arm state at that time.
         self._last: tuple[Scene, ChangeDetector, FloatArray] | None = None
@@ -54,6 +57,7 @@ class Perceiver:
     def forget(self) -> None:
         """Drop all remembered entities, and start the ids from 1 again."""
         self._model, self._last = self._make_model(IdCounter({})), None
+        self._surfaces.forget()
 
     def note_held(self, entity_id: int) -> None:
         """Record that the gripper has held an entity since the last frame, so it may have moved."""
@@ -105,9 +109,10 @@ class Perceiver:
             robot_spheres_m=spheres_m,
         )
         detector = ChangeDetector(frame, height_map_of(posed_frame).pixel_m)
-        scene = self._model.update(
-            [measure(posed_frame, self._segmenter.segment(posed_frame))], held_id
-        )
+        # Declared surfaces are in the base frame, which is unknown without the camera's pose.
+        split = self._surfaces.split(posed_frame, uses_declared=optical_to_base is not None)
+        segmented = split.segmented(lambda part: measure(part, self._segmenter.segment(part)))
+        scene, warnings = self._model.update([segmented], held_id), warnings + split.warnings
         warnings += tuple(
             f"The camera has no depth for the thing at pixel {entity.pixel}, so it cannot be "
             "handled. It may be shiny, clear or too close."

@@ -43,8 +43,8 @@ class SceneMemory:
             is_usable = _in_range(surface.z_m) and has_usable_solids
             if not is_usable or (len(outline_m) and not is_polygon):
                 raise InputError(
-                    f"The height, outline or solids of the surface '{surface.name}' are not usable. "
-                    "Give a height, and no corners or a polygon's, in metres."
+                    f"The height, outline or solids of the surface '{surface.name}' are not "
+                    "usable. Give a height, and no corners or a polygon's, in metres."
                 )
         for entity in scene.entities:
             solids = entity.collision_solids

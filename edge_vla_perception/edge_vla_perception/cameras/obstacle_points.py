@@ -1,11 +1,14 @@
 """Reduces a depth image to a sparse cloud of everything above the table, the robot included."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import shapely
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.camera import Camera
-from edge_vla_common.types.scene import DepthImage
+from edge_vla_common.types.scene import DepthImage, SupportSurface
 
 _PIXELS_PER_RAD = 165  # Larger images are subsampled to this: 6 mm per pixel at one metre.
 _MIN_HEIGHT_M = 0.015  # Lower points may be the table's noise.
@@ -17,10 +20,13 @@ _SAME_SURFACE_M = 0.015
 _MIN_VALID_FRACTION = 0.2  # If a smaller fraction has depth, the camera is assumed to be covered.
 
 
-def obstacle_points(depth_m: DepthImage, camera: Camera, table_z_m: float) -> FloatArray:
+def obstacle_points(
+    depth_m: DepthImage, camera: Camera, table_z_m: float, others: Sequence[SupportSurface] = ()
+) -> FloatArray:
     """Points (n, 3) in the base frame, at most one in each voxel.
 
-    The image shows the camera's whole view, at the camera's resolution or a lower one.
+    The image shows the camera's whole view, at the camera's resolution or a lower one. Below
+    the table's level, only points over one of the ``others`` count, such as a hand in a tote.
 
     Raises:
         EdgeVlaError: ``NO_DEPTH``, since an empty cloud would claim that the arm's path is clear.
@@ -38,7 +44,11 @@ def obstacle_points(depth_m: DepthImage, camera: Camera, table_z_m: float) -> Fl
     )  # The count includes the pixel itself.
     pixels = (np.column_stack([columns, rows]) * stride + 0.5) * scale - 0.5
     points_m = camera.backproject(pixels, depth_m[rows, columns])
-    points_m = points_m[points_m[:, 2] > table_z_m + _MIN_HEIGHT_M]
+    is_obstacle = points_m[:, 2] > table_z_m + _MIN_HEIGHT_M
+    for surface in (each for each in others if each.z_m < table_z_m):
+        is_over = shapely.contains_xy(shapely.Polygon(surface.outline_m), *points_m[:, :2].T)
+        is_obstacle |= is_over & (points_m[:, 2] > surface.z_m + _MIN_HEIGHT_M)
+    points_m = points_m[is_obstacle]
     # Pack each voxel's three indices into one integer, so that np.unique can compare them.
     voxels = np.floor(points_m / _VOXEL_M).astype(np.int64) @ (1 << 32, 1 << 16, 1)
     return np.asarray(points_m[np.unique(voxels, return_index=True)[1]])

@@ -78,7 +78,7 @@ class ObstacleScanner:
     def _publish(self, depth_m: DepthImage, stamp_s: float) -> None:
         if scene := self.scene:
             cloud = primitives.cloud_to_message(
-                obstacle_points(depth_m, scene.camera, scene.table_z_m)
+                obstacle_points(depth_m, scene.camera, scene.table_z_m, scene.surfaces[1:])
             )
             cloud.header.stamp = primitives.time_to_message(stamp_s)
             cloud.header.frame_id = scene.frame_id

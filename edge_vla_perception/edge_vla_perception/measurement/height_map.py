@@ -41,7 +41,7 @@ class HeightMap:
         measured: Pixels for which the sensor gave a depth.
         flying: Pixels between two surfaces, along depth edges.
         reliable: Measured pixels, without those and without what stereo depth blurs.
-        occluders: Pixels on the robot, or too high to belong to an object on the table.
+        occluders: Pixels on the robot, on other surfaces, or too high for an object on the table.
         raised: Pixels above the table, without the occluders.
         at_table: Pixels at the table's height, and those in large holes.
         visible_table: The part of the table that is in view.
@@ -69,6 +69,8 @@ class HeightMap:
         # The relief is depth minus the bare table's depth, so the table is level from any angle.
         relief = frame.depth_m - table_depth
         on_table = np.abs(relief[::4, ::4]) < 0.012 * table_depth[::4, ::4]
+        if frame.excluded is not None:
+            on_table &= ~frame.excluded[::4, ::4]
         if on_table.sum() < 20:
             raise EdgeVlaError(
                 ErrorCode.NO_TABLE, "Too little of the table is in view. Clear a part of it."
@@ -100,11 +102,15 @@ class HeightMap:
         self.occluders: BoolImage = height > frame.workspace.max_object_height_m
         if frame.robot_spheres_m is not None:
             self.occluders |= above & self._robot_pixels(frame.robot_spheres_m)
+        if frame.excluded is not None:
+            self.occluders |= frame.excluded
+            self.at_table &= ~frame.excluded
         self.raised: BoolImage = above & ~self.occluders
         self.reliable: BoolImage = self.measured & ~flying
 
         (min_x, max_x), (min_y, max_y) = frame.workspace.x_range_m, frame.workspace.y_range_m
-        self.visible_table = self._visible_table()
+        outline_m = frame.workspace.surfaces[0].outline_m
+        self.visible_table = Polygon(outline_m) if len(outline_m) else self._visible_table()
         self.table_outline = self.visible_table & box(min_x, min_y, max_x, max_y)
         if self.table_outline.area < 0.005:
             raise EdgeVlaError(

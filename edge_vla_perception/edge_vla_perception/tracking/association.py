@@ -111,7 +111,7 @@ class Association:
                     if _size_cost(t, new) < np.inf
                 }
             else:
-                levels_m = [self._height_map.table_z_m]
+                levels_m = [self._height_map.table_z_m, new.bottom_z_m]
                 for other in known:
                     if _distance_m(new, other) < max(other.size_m[:2]):
                         levels_m += [other.top_z_m, other.bottom_z_m]

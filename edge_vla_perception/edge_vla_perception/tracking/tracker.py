@@ -22,7 +22,7 @@ _FLOOR_THICKNESS_M = 0.003  # The thickness assumed for a container's floor if i
 
 
 class Tracker:
-    """A `SceneModel` for one table. Its entities come from the main camera alone."""
+    """A `SceneModel` whose entities come from the main camera alone."""
 
     def __init__(self, allocate_ids: IdAllocator) -> None:
         self._allocate_ids = allocate_ids
@@ -52,7 +52,9 @@ class Tracker:
         for track in present_tracks:
             if track.entity.visible_fraction == 1:
                 track.last_full_view = frame.rgb, track.entity.mask
-        _update_supports(present_tracks, frame.workspace.surfaces[0].z_m)
+        for surface in frame.workspace.surfaces:
+            on_surface = [each for each in present_tracks if each.entity.surface == surface.name]
+            _update_supports(on_surface, surface.z_m)
         return Scene(
             stamp_s=frame.stamp_s,
             frame_id=frame.workspace.frame_id,

@@ -1,0 +1,1 @@
+"""Finds the support surfaces other than the table, and divides a frame among them."""
