@@ -50,5 +50,5 @@ class ToolWorkspace:
         depths_m = [
             shapely.contains_xy(outline, x, y) * depth_m for outline, depth_m in self._wells
         ]
-        rises_m = np.clip(self._min_m[2] - z, 0, np.max(depths_m, axis=0))
-        return np.stack([x, y, z + rises_m], axis=-1)
+        raised_m = np.minimum(z + np.max(depths_m, axis=0), self._min_m[2])
+        return np.stack([x, y, np.maximum(z, raised_m)], axis=-1)
