@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols import Models, Robot
+from edge_vla_agent.teaching.store import Revision, TaughtThings
 from edge_vla_agent.wording import at_pixel
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NeverMove, load_rules
@@ -60,6 +61,8 @@ class ProtectedObjectFinder:
         self._searched_scene: Scene | None = None  # The last scene that the model was asked about.
         self._matches: dict[str, _Matches] = {}  # For that scene, by rule description.
         self._last: tuple[Scene, Scene] | None = None  # The last input and output of `annotate`.
+        self._taught = TaughtThings(parameters)
+        self._revision: Revision = ()  # Of the taught things, when the matches were found.
 
     def annotate(
         self,
@@ -75,6 +78,8 @@ class ProtectedObjectFinder:
         if not self.rules.file:
             return scene
         with self._lock:
+            if (revision := self._taught.revision()) != self._revision:
+                self._revision, self._last, self._searched_scene = revision, None, None
             last, searched_scene, matches = self._last, self._searched_scene, self._matches
         is_cached = last is not None and any(scene is each for each in last)
         if not (is_cached or (searched_scene and _is_unchanged(searched_scene, scene))):
@@ -189,6 +194,7 @@ def dry_run_later_steps(
     for index, step in enumerate(steps):
         if index and not moved & {step.object_id, step.target_id}:
             primitive = MotionPrimitive.POINT if step.task is Task.POINT else MotionPrimitive.PICK
+            primitive = MotionPrimitive.PUSH if step.push else primitive
             request = MotionRequest(primitive=primitive, scene=scene, step=step, dry_run=True)
             try:
                 robot.run(request, cancel, lambda _: None)

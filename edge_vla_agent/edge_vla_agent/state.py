@@ -24,7 +24,7 @@ from edge_vla_common.ros import names
 from edge_vla_common.types.embodiment import BodyFeatures
 
 PLACES_FILE, PROGRAMS_FOLDER, EPISODES_FOLDER = "places.json", "programs", "episodes"
-MEMORY_FILE = "memory.sqlite"
+MEMORY_FILE, THINGS_FOLDER = "memory.sqlite", "things"
 COMPLETE_MARK = "memory.complete"
 """An empty file that exists only while the memory has stored every motion of the robot."""
 

@@ -56,7 +56,9 @@ def achievement(step: Step) -> str:
 def past_action(step: Step) -> str:
     """A sentence for a step that was done, but that the sensors may no longer show."""
     if step.task is Task.PLACE:
-        return f"I {_intention(step)}."
+        return (
+            f"I {'pushed' if step.push else 'put'} {quoted(step.object_name)} {destination(step)}."
+        )
     return (
         f"I {'picked up' if step.task is Task.PICK else 'pointed at'} {quoted(step.object_name)}."
     )
@@ -87,5 +89,5 @@ def whereabouts(step: Step, scene: Scene) -> str:
 
 def _intention(step: Step) -> str:
     if step.task is Task.PLACE:
-        return f"put {quoted(step.object_name)} {destination(step)}"
+        return f"{'push' if step.push else 'put'} {quoted(step.object_name)} {destination(step)}"
     return f"{'pick up' if step.task is Task.PICK else 'point at'} {quoted(step.object_name)}"

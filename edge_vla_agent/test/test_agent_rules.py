@@ -60,13 +60,13 @@ def test_other_work_is_done_and_an_unchanged_table_is_searched_once(agent_with):
     toy = agent_with()
     assert toy.call("point", {"thing": BALL}).outcome is Outcome.DONE
     assert toy.call(*DO).outcome is Outcome.DONE
-    assert toy.agent.models.finds == 1
+    assert toy.agent.taught.plain.finds == 1
 
 
 @pytest.mark.parametrize("fault", [ErrorCode.MODEL_UNAVAILABLE, ErrorCode.NOT_UNDERSTOOD])
 def test_without_recognition_the_arm_may_only_withdraw(agent_with, fault):
     toy = agent_with()
-    toy.agent.models.fault = fault
+    toy.agent.taught.plain.fault = fault
     for call in (DO, ("close_gripper",), ("move_to_pose", {"position_m": [0.5, 0, 0.2]})):
         assert_refused(toy, toy.call(*call), fault.name)
     assert toy.call("home").outcome is Outcome.DONE
@@ -75,15 +75,15 @@ def test_without_recognition_the_arm_may_only_withdraw(agent_with, fault):
 def test_a_thing_stays_protected_if_the_model_later_misses_it(agent_with):
     toy = agent_with()
     assert_refused(toy, toy.call("pick", {"thing": BALL}))
-    toy.agent.models.labels[BALL] = "orange"
+    toy.agent.taught.plain.labels[BALL] = "orange"
     toy.table.put(CUBE, 0.45, -0.25)
     assert_refused(toy, toy.call("pick", {"thing": BALL}))
-    assert toy.agent.models.finds == 2
+    assert toy.agent.taught.plain.finds == 2
 
 
 def test_a_rules_own_words_are_refused_even_if_the_search_misses(agent_with):
     toy = agent_with()
-    toy.agent.models.labels[BALL] = "orange"
+    toy.agent.taught.plain.labels[BALL] = "orange"
     toy.table.steps = (replace(step(Task.PICK, BALL), object_name="Ball"),)
     assert_refused(toy, toy.call(*DO))
 
@@ -131,7 +131,7 @@ def say(toy, words, conversation_id="a", **fields):
 def unsure(agent_with):
     """An agent whose model takes the cube and the ball for things that its rule might mean."""
     toy = agent_with("never_move: [{name: keepsake, reason: It is a gift, thing: the gauge}]")
-    toy.agent.models.doubtful_ids = (CUBE, BALL)
+    toy.agent.taught.plain.doubtful_ids = (CUBE, BALL)
     return toy
 
 
@@ -180,7 +180,7 @@ def test_control_is_told_to_protect_a_doubtful_thing(unsure):
 
 
 def test_a_doubtful_cover_is_asked_about_before_it_is_lifted(unsure):
-    unsure.agent.models.doubtful_ids = (BALL,)
+    unsure.agent.taught.plain.doubtful_ids = (BALL,)
     unsure.table.things[BALL] = thing(BALL, 0.4, -0.2, bottom=0.04, support_id=CUBE)
     assert_asks(unsure, say(unsure, "move the cube"))
     assert say(unsure, "yes").output["touched"] == ["what lay on cube"]
@@ -206,11 +206,11 @@ def test_what_a_rule_matches_is_shown_at_start_on_request_and_in_results(agent_w
 
 def test_a_yes_does_not_answer_a_question_that_the_result_left_out(unsure):
     def fail_and_raise_doubt():
-        unsure.agent.models.doubtful_ids = (BALL,)
+        unsure.agent.taught.plain.doubtful_ids = (BALL,)
         unsure.table.put(4, 0.7, -0.4)  # A changed scene makes the agent search again.
         raise EdgeVlaError(ErrorCode.OUT_OF_REACH, "Too far.")
 
-    unsure.agent.models.doubtful_ids = ()
+    unsure.agent.taught.plain.doubtful_ids = ()
     unsure.table.steps = (replace(step(), batch=1), replace(step(object_id=BALL), batch=1))
     unsure.table.before[MotionPrimitive.PLACE] = [fail_and_raise_doubt]
     result = say(unsure, "move both")

@@ -299,7 +299,7 @@ def test_a_failed_step_of_a_batch_is_retried_last_and_named(rig, lasts):
     rig.before[MotionPrimitive.PICK] = [
         ErrorCode.NOT_GRASPABLE,
         None,
-        *[ErrorCode.NOT_GRASPABLE] * lasts,
+        *[ErrorCode.NOT_GRASPABLE] * 2 * lasts,  # Its last try is the one that may be a push.
     ]
     result = rig.execute()
     assert [each.object_id for each in result.steps] == [BALL, CUBE]
@@ -398,7 +398,7 @@ def test_an_interchangeable_object_that_cannot_be_grasped_is_replaced(rig, dry_r
 @pytest.mark.parametrize("code", [ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM])
 def test_with_no_substitute_or_no_room_the_first_error_stands(rig, code):
     rig.steps = (replace(step(), fallback_id="another"),)
-    rig.before[MotionPrimitive.PICK] = [code]
+    rig.before[MotionPrimitive.PICK] = [code] * 2
     rig.before["ground"] = [None, ErrorCode.NOT_FOUND if code is ErrorCode.NOT_GRASPABLE else None]
     assert (rig.execute().code, rig.skills) == (code, [])
 

@@ -274,7 +274,7 @@ def test_places_outlast_the_agent_and_are_never_lost_silently(state):
 
 def test_an_answer_says_that_a_thing_is_in_the_hand():
     robot = ToyAgent()
-    models = robot.agent.models
+    models = robot.agent.taught.plain
     models.answer = lambda words, scene, cancel, _: models.find(words, scene, cancel)
     robot.call("pick", {"thing": "the cube"})
     cube, ball = (robot.call("answer", {"question": f"where is {c}?"}) for c in ("cube", "ball"))

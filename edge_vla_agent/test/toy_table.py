@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import make_transform, yaw_rotation
 from edge_vla_common.scene_analysis.areas import moved_to, origin_of
 from edge_vla_common.types.camera import Camera, Intrinsics
@@ -60,6 +60,8 @@ class ToyTable:
     """`before[skill]` and `after[skill]` queue faults: an error code to raise, or a function."""
 
     remark = ""
+    pushes_for = ()  # The tasks of the steps for which a push is possible.
+    push_fraction = 1.0  # How much of the way a pushed thing goes.
 
     def __init__(self):
         self.things = {CUBE: thing(CUBE, 0.4, -0.2), MAT: mat(0.6, 0.1), BALL: thing(BALL, 0.4, 0)}
@@ -101,6 +103,8 @@ class ToyTable:
 
     def run(self, request, cancel, on_stage):
         self._inject(self.before, request.primitive)
+        if request.primitive is MotionPrimitive.PUSH and request.step.task not in self.pushes_for:
+            raise EdgeVlaError(ErrorCode.NO_ROOM, "There is no way to push it.")
         if not request.dry_run:
             on_stage(MotionStage.MOVING)
             self.skills.append(request.primitive.value)
@@ -125,6 +129,11 @@ class ToyTable:
                 x, y, _ = request.scene.entity(request.step.target_id).center_m
             self.put(self.held.id, x, y)
             self.held, self.tool_m = None, (x, y, 0.02)
+        elif request.primitive is MotionPrimitive.PUSH:
+            pushed, goal_m = self.things[request.step.object_id], self.things[MAT].center_m[:2]
+            way_m = goal_m - pushed.center_m[:2] if request.step.task is Task.PLACE else (0.04, 0)
+            spot_m = pushed.center_m[:2] + np.multiply(self.push_fraction, way_m)
+            self.things[pushed.id] = moved_to(pushed, spot_m)
         elif request.primitive is MotionPrimitive.PUT_BACK:
             self.things[self.held.id], self.held = self.held, None
         elif request.primitive is MotionPrimitive.POINT:

@@ -37,6 +37,7 @@ from edge_vla_reasoning.task_planning.instructions import Context, InstructionSt
 from edge_vla_reasoning.task_planning.misreadings import remarks_of
 from edge_vla_reasoning.task_planning.planner import TaskPlanner
 from edge_vla_reasoning.task_planning.replies import after_reply, options_named
+from edge_vla_reasoning.taught_names import with_taught_names
 
 MAX_PICTURES = 32
 MAX_CHARACTERS = 20_000
@@ -97,6 +98,7 @@ class Reasoner(ABC):
             self._recogniser(scene, cancel, for_query=False) as recogniser,
             recogniser.explaining_errors(),
         ):
+            recogniser = with_taught_names(recogniser, scene)
             check_instruction(instruction)
             turn, conversation_id = self._conversations.find_progress(conversation_id)
             turn = turn or self._next_turn(instruction, conversation_id, scene, recogniser)
@@ -115,6 +117,7 @@ class Reasoner(ABC):
     ) -> Answer:
         """Describe the scene, find what fits the words, or answer them as a question."""
         with self._recogniser(scene, cancel, for_query=True) as recogniser:
+            recogniser = with_taught_names(recogniser, scene)
             answer = self._answer(kind, words, scene, conversation_id, recogniser)
         return replace(answer, model_replies=tuple(self._replies))
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
 ABILITIES = (
-    "I can move things onto, into or beside others, or to a part of the table. I can also turn, "
-    "stack, sort, swap or line them up, pick one up, or point at it."
+    "I can move things onto, into or beside others, or to a part of the table. I can also push, "
+    "turn, stack, sort, swap or line them up, pick one up, or point at it."
 )
 
 

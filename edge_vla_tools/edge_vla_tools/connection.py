@@ -15,13 +15,16 @@ _POLL_S = 0.1
 
 
 @contextmanager
-def connect(namespace: str = "") -> Iterator[Client]:
+def connect(namespace: str = "", timeout_s: float = 10.0) -> Iterator[Client]:
     """Yield a client, and raise `InputError` if no stack is running.
 
     Meanwhile SIGTERM and a closed terminal act like Ctrl-C, so that no goal outlives its command.
     """
     try:
-        with handling_stop_signals(), Client(namespace=namespace) as client:
+        with (
+            handling_stop_signals(),
+            Client(namespace=namespace, connect_timeout_s=timeout_s) as client,
+        ):
             yield client
     except NoStackError as error:
         raise InputError(error.message) from error

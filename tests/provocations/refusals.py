@@ -246,7 +246,13 @@ def a_cube_outside_the_workspace(cell):
 
 @provokes(ErrorCode.NOT_GRASPABLE, "wide")
 def a_box_wider_than_the_hand(cell):
-    return moving(cell, Solid(CUBE.at, (0.11, 0.11, 0.05)), CARD)
+    # The target is raised, so the box cannot be pushed there either.
+    return moving(
+        cell,
+        Solid(CUBE.at, (0.11, 0.11, 0.05)),
+        Solid(CARD.at, (0.13, 0.13, 0.03), (30, 60, 200)),
+        "box",
+    )
 
 
 @provokes(ErrorCode.NO_ROOM)

@@ -11,6 +11,7 @@ from edge_vla_agent.event_stream import EventStream
 from edge_vla_agent.executive.admission import Admission, ResultT
 from edge_vla_agent.executive.goal import Goal, GoalPublisher
 from edge_vla_agent.executive.goal_robot import GoalRobot
+from edge_vla_agent.executive.lessons import LessonRun, OpenLessons
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.robot_session import HeldObjectTracker
 from edge_vla_agent.executive.rule_consent import Consents
@@ -21,6 +22,9 @@ from edge_vla_agent.records.store import RecordStore
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import AgentParameters, Models, Registry
 from edge_vla_agent.state import make_state_private, robot_key
+from edge_vla_agent.teaching.attention import Attention
+from edge_vla_agent.teaching.models import TaughtModels
+from edge_vla_agent.teaching.store import TaughtThings
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.events import GoalEnded, GoalProgressed
@@ -67,7 +71,9 @@ class Agent:
     """Implements `AgentServices`. It is thread-safe, and returns failures as results."""
 
     def __init__(self, connection: Connection, models: Models, hooks: Hooks | None = None) -> None:
-        self.connection, self.models, self.hooks = connection, models, hooks or Hooks()
+        self.connection, self.hooks = connection, hooks or Hooks()
+        self.models: Models
+        self.models = self.taught = TaughtModels(models, partial(self.shared, TaughtThings))
         self.admission = Admission()
         self.held_object = HeldObjectTracker()
         self.events = EventStream(self.hooks.warn)
@@ -124,6 +130,7 @@ class Agent:
             connection=self.connection,
             publisher=GoalPublisher(goal, self.events.publish, self.robot_key()),
             wants_depth=any(sink.wants_depth for sink in self.events.sinks.values()),
+            add_taught=self.taught.annotate,
             handlers=self.registry.instruction_handlers,
             **options,
         )
@@ -161,16 +168,19 @@ class Agent:
             robot.publisher.start()
             hooks.inform(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
             try:
-                result = GoalRun(
-                    goal,
-                    robot,
-                    self.held_object,
-                    self.parameters,
-                    cancel,
-                    report,
-                    hooks.on_plan,
-                    robot.tally,
-                ).execute()
+                result = (
+                    self._lesson(goal, robot, cancel)
+                    or GoalRun(
+                        goal,
+                        robot,
+                        self.held_object,
+                        self.parameters,
+                        cancel,
+                        report,
+                        hooks.on_plan,
+                        robot.tally,
+                    ).execute()
+                )
             except Exception as error:
                 cause = hooks.as_reportable(error)
                 result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
@@ -191,6 +201,15 @@ class Agent:
             result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
         self.end_goal(robot, result)
         return result
+
+    def _lesson(
+        self, goal: Goal, robot: GoalRobot, cancel: CancelToken
+    ) -> InstructionResult | None:
+        """The goal's result if it teaches or forgets a name."""
+        if robot.choose:
+            return None
+        dialogue = self.shared(Attention), self.shared(OpenLessons)
+        return LessonRun(goal, robot, self.held_object, self.taught, *dialogue, cancel).execute()
 
     def report_rules(self) -> None:
         """Log what each ``never_move`` rule matches on the table now."""

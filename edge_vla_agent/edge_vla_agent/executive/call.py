@@ -14,6 +14,7 @@ from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.skills import Arguments, CallResult, Effect, SkillSpec
 from edge_vla_agent.skills.arguments import arguments_from_json, arguments_to_json
 from edge_vla_agent.skills.context import Chooser
+from edge_vla_agent.teaching.attention import Attention
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import MotionRequest
@@ -118,6 +119,7 @@ class Call:
     def forget_scene(self) -> None:
         self._agent.connection.forget_scene()
         self.shared(Consents).clear()
+        self.shared(Attention).clear()
 
     def halt(self) -> str:
         return self._agent.connection.stop()

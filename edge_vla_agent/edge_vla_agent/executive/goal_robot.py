@@ -13,6 +13,7 @@ from edge_vla_agent.protocols import Connection, OnStage, RequestDetails, Steeri
 from edge_vla_agent.site_rules import ProtectedObjectFinder, dry_run_later_steps
 from edge_vla_agent.skills import AgentServices, InstructionHandler
 from edge_vla_agent.skills.context import Chooser
+from edge_vla_agent.teaching.attention import Attention
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types import events
@@ -40,6 +41,7 @@ class GoalRobot:
         tally: Counts what is moved, touched and dropped, from each plan, motion and observation.
         await_record: Waits for the goal's provisional record. Called before the first motion.
         wants_depth: Whether an event sink wants depth images. Only goals that may move get them.
+        add_taught: Adds the taught names' matches to a scene, for an instruction.
         handlers: Plug-ins that may ground an instruction in place of the reasoning node.
         choose: If given, it supplies the steps, and the instruction is not interpreted.
         motion_callbacks: Called before each real motion, and may raise to veto it.
@@ -53,6 +55,7 @@ class GoalRobot:
     await_record: Callable[[], object] = lambda: None
     may_move: bool = False
     wants_depth: bool = False
+    add_taught: Callable[[Scene, str, CancelToken], Scene] = lambda scene, *_: scene
     handlers: Sequence[InstructionHandler] = ()
     choose: Chooser | None = None
     motion_callbacks: Sequence[Callable[[MotionRequest], None]] = ()
@@ -90,6 +93,7 @@ class GoalRobot:
         with self._request(events.SceneObserved) as fields:
             scene = self._robot.observe(cancel)
             fields.update(scene=scene, depth_m=self._details.depth_m)
+        self.agent.shared(Attention).note_scene(scene)
         self.tally.note_scene(scene, lambda earlier: self._labels(earlier, cancel))
         return scene
 
@@ -190,6 +194,7 @@ class GoalRobot:
                 if error.code not in _DECLINED_CODES:
                     raise
         consent.reasoning_asked_in, consent.is_superseded = "", False
+        scene = self.add_taught(scene, instruction, cancel)
         try:
             return self._robot.ground(instruction, scene, conversation_id, cancel)
         except EdgeVlaError as error:
@@ -222,7 +227,7 @@ class GoalRobot:
         except EdgeVlaError as error:
             if not (is_retreat and error.code is ErrorCode.RULE_VIOLATED):
                 raise
-        if request.step and request.primitive is MotionPrimitive.PICK:
+        if request.step and request.primitive in (MotionPrimitive.PICK, MotionPrimitive.PUSH):
             self._require_movable([request.step], scene)
         return scene
 
@@ -295,6 +300,8 @@ class GoalRobot:
                     self.has_moved = had_moved
                 raise
             finally:
+                if is_real and request.step and not is_declined(code):
+                    self.agent.shared(Attention).note_handled(request.step.object_id)
                 if is_real:
                     self.tally.note_motion(request, arm_before, self._sensed_arm(), code)
                 fields["planned_tool_to_base"], fields["reached_tool_to_base"] = details.tool_poses

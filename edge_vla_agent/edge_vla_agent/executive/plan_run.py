@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from edge_vla_agent.executive import uncovering, verification
+from edge_vla_agent.executive import pushing, uncovering, verification
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
 from edge_vla_agent.executive.tally import Tally
@@ -62,6 +62,7 @@ class PlanRun:
         self.done: list[Step] = []
         self._to_do: list[Step] = []
         self._substitutes = 0
+        self._is_last_try = False  # Whether nothing but a push can still help the skipped steps.
         self.remark = ""  # That of the latest plan.
         # The failed steps of a batch (such as "all the cubes"), each with its error.
         self._skipped: list[tuple[Step, EdgeVlaError]] = []
@@ -86,12 +87,17 @@ class PlanRun:
         if first.task is not Task.PICK or not session.holds(first):
             lifts = self._lifts_off_object(first)
             try:
-                self._require_feasible(first, lifts)
+                push = self._require_feasible(first, lifts, may_push=not first.fallback_id)
             except EdgeVlaError as error:
                 if not self._plan_substitute(first, error):
-                    raise
+                    if not (first.fallback_id and error.code is ErrorCode.NOT_GRASPABLE):
+                        raise
+                    self._to_do[0] = replace(first, fallback_id="")
                 self.check_first_step()
                 return
+            if push:
+                note = f"{first.note} {pushing.remark_on(push, is_done=False)}".strip()
+                self._to_do[0] = replace(first, push=push.task is Task.PLACE, note=note)
             if lifts and not session.holds(first):
                 session.run(MotionPrimitive.PICK, lifts[0])
             self._to_do[:0] = lifts
@@ -208,7 +214,11 @@ class PlanRun:
             if step not in self.done and self._plan_substitute(step, error):
                 return False
             if not step.batch:
-                raise
+                if error.code is not ErrorCode.NOT_GRASPABLE or step not in self._to_do:
+                    raise
+                # No other object will do, so this one is taken again, and may then be pushed.
+                self._to_do[self._to_do.index(step)] = replace(step, fallback_id="")
+                return False
             # Drop the step, and any lifts that were inserted ahead of it.
             self._to_do = self._to_do[len(self._to_do) - count + 1 :]
             self._skipped.append((replace(step, fallback_id=""), error))
@@ -235,13 +245,15 @@ class PlanRun:
     def _retry_skipped(self, extra_message: str = "") -> None:
         """At a batch's end, retry obstructed steps until none succeeds. Raise if any remain."""
         has_progressed = bool(self.done)
-        while has_progressed:
-            count = len(self.done)
-            for entry in [each for each in self._skipped if each[1].code in _OBSTRUCTED]:
+        while has_progressed or not self._is_last_try:
+            count, self._is_last_try = len(self.done), not has_progressed
+            codes = _OBSTRUCTED if has_progressed else {ErrorCode.NOT_GRASPABLE}
+            for entry in [each for each in self._skipped if each[1].code in codes]:
                 self._skipped.remove(entry)
                 self._to_do.insert(0, entry[0])
                 self._take_or_skip()
             has_progressed = len(self.done) > count
+        self._is_last_try = False
         if self._skipped:
             self._executor.step = None
             reasons = [
@@ -273,15 +285,26 @@ class PlanRun:
             return []
         return uncovering.plan_lifts(step, self._session.scene)
 
-    def _require_feasible(self, step: Step, lifts: list[Step]) -> None:
-        """Check by a dry run that ``step`` is feasible after ``lifts``, or raise."""
+    def _require_feasible(
+        self, step: Step, lifts: list[Step], *, may_push: bool = True
+    ) -> Step | None:
+        """Dry-run ``step`` as after ``lifts``. Return the unasked push that it needs, if any."""
         primitive = MotionPrimitive.PLACE if self._session.holds(step) else MotionPrimitive.PICK
         scene = uncovering.scene_after_lifts(lifts, self._session.scene)
         if step.has_target and scene.find(step.target_id) is None:
+            if step.push:
+                return None
             step = replace(step, task=Task.PICK)  # A lift removes the target: check only the pick.
-        self._session.check_feasible(
-            MotionPrimitive.POINT if step.task is Task.POINT else primitive, step, scene
-        )
+        if step.task is Task.POINT or step.push:
+            primitive = MotionPrimitive.PUSH if step.push else MotionPrimitive.POINT
+        try:
+            self._session.check_feasible(primitive, step, scene)
+        except EdgeVlaError as error:
+            may_push &= error.code is ErrorCode.NOT_GRASPABLE and not step.push
+            if may_push and (push := pushing.push_instead(self._session, step, scene)):
+                return push
+            raise
+        return None
 
     def _lift(self, lift: Step) -> list[Step]:
         """Set an object aside, and return the earlier placement that this undoes, if any."""
@@ -297,7 +320,9 @@ class PlanRun:
                 f"The table is still not as asked after {MAX_STEPS_TAKEN} steps."
             )
         was_in_place = self._executor.is_in_place(step)
-        self._executor.carry_out(step)
+        # Taking another object, or the set's other members first, is surer than a push.
+        may_push = self._is_last_try or not (step.batch or step.fallback_id)
+        self._executor.carry_out(step, may_push=may_push)
         self.done.append(self._to_do.pop(0))
         self._tally.note_done(step, was_in_place=was_in_place)
         if step.task is not Task.POINT:

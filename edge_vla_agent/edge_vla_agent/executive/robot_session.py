@@ -27,6 +27,7 @@ _PHASES = {
     MotionPrimitive.PICK: Phase.PICKING,
     MotionPrimitive.PLACE: Phase.PLACING,
     MotionPrimitive.PUT_BACK: Phase.PLACING,
+    MotionPrimitive.PUSH: Phase.PLACING,
     MotionPrimitive.POINT: Phase.POINTING,
     MotionPrimitive.HOME: Phase.HOMING,
 }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_vla_agent.executive import verification
+from edge_vla_agent.executive import pushing, verification
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.turning import TurnTracker
 from edge_vla_agent.parameters import AgentParameters
@@ -55,7 +55,23 @@ class StepExecutor:
         """Whether the latest scene shows a ``PLACE`` step to be done already."""
         return step.task is Task.PLACE and not self._session.holds(step) and not self._flaw(step)
 
-    def carry_out(self, step: Step) -> None:
+    def carry_out(self, step: Step, *, may_push: bool = False) -> None:
+        """With ``may_push``, an object that cannot be gripped is pushed, if that helps."""
+        try:
+            self._try(step)
+        except EdgeVlaError as error:
+            session = self._session
+            is_ungripped = error.code is ErrorCode.NOT_GRASPABLE and not session.is_scene_stale
+            if not (may_push and is_ungripped) or step.push:
+                raise
+            if (push := pushing.push_instead(session, step, session.scene)) is None:
+                raise
+            if push.task is Task.PICK:
+                pushing.push_once(session, push, self._require_undisturbed)
+            self._try(step if push.task is Task.PICK else push)
+            self.remarks.append(pushing.remark_on(push, is_done=True))
+
+    def _try(self, step: Step) -> None:
         attempt = {Task.PLACE: self._place, Task.PICK: self._pick, Task.POINT: self._point}
         self.step, self.tries = step, 0
         while True:
@@ -64,14 +80,15 @@ class StepExecutor:
                 if self.tries > 1:
                     self.recover(step)
                 self.is_release_unverified = False
-                attempt[step.task](step)
+                (self._push if step.push else attempt[step.task])(step)
                 if turn := self._turn_of(step):
                     turn.is_done = True
                     remark = turn.remark(self._session.scene.entity(step.object_id))
                     self.remarks += [remark] if remark else []
                 return
             except EdgeVlaError as error:
-                is_retryable = error.code in RETRYABLE and not isinstance(error, DisturbanceError)
+                is_final = isinstance(error, DisturbanceError | pushing.PushError)
+                is_retryable = error.code in RETRYABLE and not is_final
                 # The control node halts a motion if the camera stalls. A retry awaits new frames.
                 is_retryable |= (
                     error.code is ErrorCode.STALE_CAMERA and not self._session.arm.at_home
@@ -120,6 +137,16 @@ class StepExecutor:
                     ErrorCode.NOT_VERIFIED, f"{quoted(step.object_name)} has not come to rest."
                 )
         self.is_release_unverified = False
+
+    def _push(self, step: Step) -> None:
+        self._session.put_down_held()
+        for _ in range(pushing.MAX_PUSHES):
+            if not self._flaw(step):
+                return
+            self._require_in_view(step)
+            pushing.push_once(self._session, step, self._require_undisturbed)
+        if flaw := self._flaw(step):
+            raise pushing.PushError(f"After {pushing.MAX_PUSHES} pushes, {flaw}.")
 
     def _carry(self, step: Step) -> tuple[Scene, Transform | None]:
         """Pick and release. Return the scene before, and the pose planned for the release."""

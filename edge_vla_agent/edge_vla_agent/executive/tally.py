@@ -10,7 +10,7 @@ from edge_vla_agent.wording import at_pixel, quoted
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.result import Effects
+from edge_vla_common.types.result import Effects, is_declined
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 
 _UNNAMED_LOAD = "what the hand held"
@@ -100,6 +100,8 @@ class Tally:
         )
         if step := request.step:
             self._names.setdefault(step.object_id, step.object_name)
+            if request.primitive is MotionPrimitive.PUSH and not is_declined(code):
+                self._note(step.object_id, _Handling.GRIPPED)
         if code is ErrorCode.OBJECT_DROPPED:
             self.note_drop(held_before or (step.object_id if step else NO_ENTITY))
         elif held_before is not None and held_before != held_after:

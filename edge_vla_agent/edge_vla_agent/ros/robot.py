@@ -211,7 +211,8 @@ class _RosRobot:
         # The control node caches the last scene. Resending it would pause the arm between motions.
         cached_scene, self.connection.scene_in_control = self.connection.scene_in_control, None
         if request.scene is not None and (
-            request.scene is not cached_scene or request.primitive is MotionPrimitive.PICK
+            request.scene is not cached_scene
+            or request.primitive in (MotionPrimitive.PICK, MotionPrimitive.PUSH)
         ):
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
         if request.step is not None:

@@ -14,11 +14,14 @@ class MotionPrimitive(str, Enum):
     ``PICK`` ends with the object lifted. ``PLACE`` and ``PUT_BACK`` end with the open gripper above
     the object. ``PUT_BACK`` sets the held object down where it was picked, or at the nearest free
     place. ``POINT`` ends hovering over the object. ``FOLLOW`` runs a policy, via its own action.
+    ``PUSH`` makes one straight push towards a ``PLACE`` step's place, or for a ``PICK`` step into
+    free space, and ends above the object.
     """
 
     PICK = "pick"
     PLACE = "place"
     PUT_BACK = "put_back"
+    PUSH = "push"
     POINT = "point"
     HOME = "home"
     OPEN = "open"

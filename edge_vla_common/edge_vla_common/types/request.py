@@ -75,6 +75,24 @@ class PutBack:
     everything: bool = False
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """Words that give a thing a name, or take the name away.
+
+    Attributes:
+        name: As the user spelt it, without its article.
+        thing: The user's words for the thing. Empty for "this".
+        action: "teach" adds a view if the thing looks like what the name means so far. "add" adds
+            one in any case, and "replace" drops the earlier views.
+        refusal: Why the name cannot be taught, as a sentence for the user. Empty if it can.
+    """
+
+    name: str
+    thing: str = ""
+    action: Literal["teach", "add", "replace", "forget"] = "teach"
+    refusal: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """Every meaning that the words can have. The default is an instruction, or unknown words.
@@ -94,6 +112,7 @@ class Request:
     objects: bool = False
     is_question: bool = False
     put_back: PutBack | None = None
+    lesson: Lesson | None = None
     memory_query: MemoryQuery | None = None
     skill_names: tuple[str, ...] = ()
     place_name: str = ""

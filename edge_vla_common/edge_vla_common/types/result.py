@@ -165,4 +165,5 @@ def _step_to_json(step: Step) -> dict[str, Any]:
         "target_name": step.target_name or None,
         **({"place_name": step.place_name} if step.place_name else {}),
         **({"turn_deg": round(degrees(step.turn_rad), 1)} if step.turn_rad else {}),
+        **({"push": True} if step.push else {}),
     }

@@ -229,7 +229,8 @@ class Scene:
         entities: Everything on those surfaces.
         warnings: What the user should know, such as a camera that has drifted.
         recognitions: For each description in the site rules, the ids of the entities that match.
-            The agent fills this in for the control node.
+            The agent fills this in for the control node, and with the taught names' matches
+            (`edge_vla_common.types.taught`) for the reasoning node.
         rules_digest: Digest of the site rules that ``recognitions`` was made for.
     """
 

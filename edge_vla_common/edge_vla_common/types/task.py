@@ -56,6 +56,7 @@ class Reading:
         directions: Which way to move for "direction". Two make a diagonal.
         distance_m: How far to move for "direction", or the gap to leave beside a target.
         is_slight: The move is a short one, though no distance is given: "a little to the left".
+        inwards: The move "away" is from the table's edge, and so towards its middle.
         turn_deg: How far to turn the object, counter-clockwise as seen from above.
         conditions: What else must hold of the place: "... and to the right of the soap".
     """
@@ -72,6 +73,7 @@ class Reading:
     is_slight: bool = False
     turn_deg: float | None = None
     conditions: tuple[Anchor, ...] = ()
+    inwards: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Command:
             as it was before that clause.
         tops_up: The count is what the target must hold in the end, so things that are already
             there count towards it: "kit A needs two cubes".
+        push: The things are to be pushed along their surface, and never lifted.
     """
 
     task: Task
@@ -124,6 +127,7 @@ class Command:
     unless_there: bool = False
     is_joined: bool = False
     tops_up: bool = False
+    push: bool = False
 
     @property
     def things(self) -> tuple[Description, ...]:
@@ -268,6 +272,8 @@ def _adapter() -> TypeAdapter[TaskSpec]:
 
 def _check_command(command: Command) -> None:
     is_place = command.task is Task.PLACE
+    if command.push and not is_place:
+        raise ValueError("only a PLACE can be a push")
     if command.arrangement:
         if command.readings or not (is_place and command.arrangement.things):
             raise ValueError("an arrangement is a PLACE of some things, and has no readings")

@@ -57,6 +57,8 @@ class Manipulator:
         self.home_rad = np.array(profile.home_rad)
         self.memory = SceneMemory(profile.base_frame)  # The latest known scene.
         self.held: HeldObject | None = None  # The entity in the gripper, if it is known.
+        # During a push, the entity's id and its shape in the tool frame. It counts as the load.
+        self.pushed: tuple[int, Load] | None = None
         self.is_commanded = False  # Whether a goal is moving the arm or the fingers.
         # The held object, and the joints at which `home` ended while holding it. They differ from
         # the home joints if the object had to be kept level.
@@ -91,7 +93,9 @@ class Manipulator:
         if holding and loaded_home and loaded_home[0] is held:
             homes_rad.append(loaded_home[1])
         at_home = any(np.abs(sample.joints_rad - each).max() < _AT_HOME_RAD for each in homes_rad)
-        return ArmFlags(moving, at_home, holding, held.entity.id if holding and held else NO_ENTITY)
+        held_id = held.entity.id if holding and held else NO_ENTITY
+        # A pushed entity is reported too, so that perception expects it to turn up elsewhere.
+        return ArmFlags(moving, at_home, holding, pushed[0] if (pushed := self.pushed) else held_id)
 
     def state(self, sample: JointSample) -> ArmState:
         joints_rad, opening_m = sample.joints_rad, sample.opening_m
@@ -132,9 +136,12 @@ class Manipulator:
             raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, f"The hand has dropped {held.name}.")
 
     def _scene_and_load(self) -> tuple[Scene | None, Load, int]:
+        if pushed := self.pushed:  # Its old place stays known, for clouds from before the stroke.
+            return self.memory.scene, pushed[1], NO_ENTITY
         sample = self.feed.fresh()
         return self.memory.scene, self.load(sample.opening_m), self.flags(sample).held_id
 
     def _gripper_state(self) -> tuple[float, Load]:
         opening_m = self.opening_m
-        return self.hand.widest_m(opening_m), self.load(opening_m)
+        load = pushed[1] if (pushed := self.pushed) else self.load(opening_m)
+        return self.hand.widest_m(opening_m), load

@@ -91,7 +91,8 @@ class PrimitiveRunner:
         """Run a primitive. Whether it returns or raises, the arm is at a standstill."""
         held_id = self._arm.flags(self._arm.feed.fresh()).held_id
         if request.scene and not request.dry_run:
-            self._arm.memory.update(request.scene, force=request.primitive is MotionPrimitive.PICK)
+            is_first = request.primitive in (MotionPrimitive.PICK, MotionPrimitive.PUSH)
+            self._arm.memory.update(request.scene, force=is_first)
         dry_run_scene = request.scene if request.dry_run else None
         scene = self._arm.memory.checked(dry_run_scene) if dry_run_scene else self._arm.memory.scene
         withdrawing = request.primitive in (MotionPrimitive.HOME, MotionPrimitive.OPEN)
@@ -101,6 +102,7 @@ class PrimitiveRunner:
             MotionPrimitive.PICK: self._pick,
             MotionPrimitive.PLACE: self._place,
             MotionPrimitive.PUT_BACK: self._place,
+            MotionPrimitive.PUSH: self._push,
             MotionPrimitive.POINT: self._point,
             MotionPrimitive.HOME: self._home,
             MotionPrimitive.OPEN: self._open,
@@ -126,11 +128,7 @@ class PrimitiveRunner:
     def _pick(self, job: _Job) -> None:
         step = job.step
         self._require_movable(job)
-        if self._is_holding(job):
-            held_name = self._arm.held.name if self._arm.held else "something"
-            raise EdgeVlaError(
-                ErrorCode.HAND_FULL, f"The hand already holds {held_name}. Set that down first."
-            )
+        self._require_empty_hand(job)
         # If the object may be a row of touching cubes, only its end cube is lifted. The lift must
         # then finish before the hand moves sideways, to clear the cubes that stay.
         is_row = job.scene is not None and needs_end_grasp(step, job.scene)
@@ -242,6 +240,27 @@ class PrimitiveRunner:
             self._release(job, plan.opening_m)
             self._move(job, retreat)
 
+    def _push(self, job: _Job) -> None:
+        self._require_movable(job)
+        if not job.request.dry_run:  # The caller puts a held object down before the real push.
+            self._require_empty_hand(job)
+        plan = self._plan(job, PrimitivePlanner.push, job.step)
+        job.planned_pose = plan.stroke.tool_to_base
+        if not job.may_move(plan.escape, plan.approach, plan.stroke.trajectory, plan.retreat):
+            return
+        self._arm.held = self._next_place = self._next_home = None
+        self._move(job, plan.escape)
+        self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
+        self._hand.open_to(plan.opening_m, job.cancel)
+        self._move(job, plan.approach)
+        try:
+            self._arm.pushed = (job.step.object_id, plan.pushed)
+            self._move_to_goal(job, plan.stroke)
+        finally:
+            self._arm.pushed = None
+        self._arm.memory.scene = plan.scene
+        self._move(job, plan.retreat)
+
     def _home(self, job: _Job) -> None:
         offsets_rad = self._arm.executor.resting_joints(job.cancel) - self._arm.home_rad
         if np.abs(offsets_rad).max() <= _SAME_START_RAD:
@@ -296,6 +315,13 @@ class PrimitiveRunner:
             self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
             self._hand.grip()
         return self._arm.is_holding
+
+    def _require_empty_hand(self, job: _Job) -> None:
+        if self._is_holding(job):
+            held_name = self._arm.held.name if self._arm.held else "something"
+            raise EdgeVlaError(
+                ErrorCode.HAND_FULL, f"The hand already holds {held_name}. Set that down first."
+            )
 
     def _require_movable(self, job: _Job) -> None:
         if job.scene:

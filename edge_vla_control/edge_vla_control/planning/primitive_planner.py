@@ -44,6 +44,7 @@ from edge_vla_control.planning.plans import (
     no_path,
     out_of_reach,
 )
+from edge_vla_control.planning.push_planner import PushPlan, PushPlanner
 from edge_vla_control.planning.transit_planner import LINE_STEP_M, UP, TransitPlanner
 from edge_vla_description.profile import RobotProfile
 
@@ -215,6 +216,25 @@ class PrimitivePlanner:
         start_rad = escape_move.end_rad if escape_move else start.joints_rad
         placer = PlacePlanner(self._transit, settings, obstacles, finder, held, blended)
         return replace(placer.plan(start_rad), escape=escape_move)
+
+    @_citing_rules
+    def push(self, start: StartState, step: Step) -> PushPlan:
+        """Push the object towards its step's place or, for a pick, to where it can be grasped."""
+        scene, entity, name = _object_of(start, step)
+        obstacles = self.planning_scene(scene)
+        planner = PushPlanner(
+            self._transit, self._settings, self._gripper, obstacles, scene, entity, name, step
+        )
+
+        def can_grasp(there: Scene) -> bool:
+            try:
+                self.pick(replace(start, scene=there), step)
+            except EdgeVlaError:
+                return False
+            return True
+
+        is_place = step.task is Task.PLACE
+        return planner.to_place(start) if is_place else planner.to_free_space(start, can_grasp)
 
     @_citing_rules
     def point(self, start: StartState, step: Step) -> MovePlan:

@@ -160,7 +160,7 @@ class Places:
     def _place_of(self, move: Move) -> tuple[Move, _Place | None]:
         """The move with its final relation, and its place if the relation does not say it all."""
         reading, thing, target = self._reading, move.thing, move.target
-        is_offset = reading.distance_m is not None or reading.is_slight
+        is_offset = reading.distance_m is not None or reading.is_slight or reading.inwards
         if reading.relation == "direction" or (reading.relation in ("away", "to") and is_offset):
             offset = replace(move, relation=Relation.DIRECTION, target=None, spot_m=None)
             return offset, self._offset(thing, target)
@@ -269,6 +269,11 @@ class Places:
             offset_m = towards.center_m[:2] - start_m
             direction = offset_m / max(float(np.linalg.norm(offset_m)), 1e-6)
             name = f'{amount}closer to "{self._name(towards)}"'
+        elif reading.inwards:
+            offset_m = np.array(visible_table(self._scene).centroid.coords[0]) - start_m
+            if np.linalg.norm(offset_m) < least_m:
+                raise unsupported(f'"{self._name(thing)}" is in the middle of the table already.')
+            direction, name = offset_m / np.linalg.norm(offset_m), f"{amount}farther from the edge"
         elif reading.directions:
             direction = self._direction()
             sides = " and ".join(_SIDE_WORDS[each] for each in reading.directions)

@@ -101,7 +101,8 @@ class TaskPlanner:
         """The progress after the last command, or None if something must be uncovered first."""
         for step in progress.undo:
             progress = replace(progress, undo=progress.undo[1:])
-            self._add(step, progress)
+            # What was pushed is not lifted to be taken back.
+            self._add(replace(step, push=any(each.push for each in progress.commands)), progress)
         later: Progress | None = progress
         while later and later.index < len(later.commands):
             later = self._plan_command(later)
@@ -164,7 +165,7 @@ class TaskPlanner:
         progress = replace(progress, it=plan.it, examined=examined)
         self._pin_bindings(progress, resolver)
         for number, step in enumerate(plan.steps, start=1):
-            step = replace(step, batch=index + 1 if plan.in_any_order else 0)
+            step = replace(step, batch=index + 1 if plan.in_any_order else 0, push=command.push)
             remaining = tuple(plan.steps[number:])
             if _has_substitute(step, progress):
                 self._fallbacks[len(self._planned)] = replace(

@@ -5,13 +5,14 @@ from dataclasses import replace
 from itertools import chain
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene_analysis.sliding import why_not_a_slide
 from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding.phrasing import full_text
 from edge_vla_reasoning.grounding.progress import GroundedProhibition, Mention
 from edge_vla_reasoning.grounding.recogniser import Recogniser
-from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card
+from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card, unsupported
 from edge_vla_reasoning.task_planning.arrangements import aside
 from edge_vla_reasoning.task_planning.prediction import scene_after
 from edge_vla_reasoning.task_planning.prohibitions import (
@@ -47,6 +48,8 @@ class Validator:
         for step in steps:
             if step.task is not Task.POINT and (e := scene.find(step.object_id)) and e.is_flat:
                 raise cannot_lift_card(step.object_name)
+        if any(step.push for step in steps):
+            _require_slides(steps, scene)
         if any(step.task is Task.PICK for step in steps[:-1]):
             raise cannot_hold_several()
         return tuple(self._within_prohibitions(steps, scene) if self._bans else steps)
@@ -145,6 +148,14 @@ class Validator:
 
     def _label(self, entity: Entity) -> str:
         return self._recogniser.label(entity, plain=True)
+
+
+def _require_slides(steps: Sequence[Step], scene: Scene) -> None:
+    """Refuse a push that only lifting could carry out, before any step is taken."""
+    for step in steps:
+        if step.push and (obstacle := why_not_a_slide(step, scene)):
+            raise unsupported(f'{obstacle} To have it lifted, say "put".')
+        scene = scene_after(step, scene)
 
 
 def _may_mean(mention: Mention | None, entity: Entity) -> bool:

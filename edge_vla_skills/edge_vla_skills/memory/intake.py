@@ -11,9 +11,10 @@ from edge_vla_agent.records import GoalLog, Look, Motion, Record
 from edge_vla_agent.records.draft import Draft
 from edge_vla_agent.records.entries import ArmEntry
 from edge_vla_agent.state import is_real
-from edge_vla_common.errors import InputError
+from edge_vla_common.errors import ErrorCode, InputError
 from edge_vla_common.types.events import SceneObserved
 from edge_vla_common.types.motion import ArmState, MotionPrimitive
+from edge_vla_common.types.result import is_declined
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Picture, Scene
 from edge_vla_skills.memory.observations import same_kind_and_size
 from edge_vla_skills.memory.operations import Operation
@@ -64,7 +65,7 @@ class Intake:
             observation_ids: dict[int, int] = {}
             for event in log.events:
                 time_s = operation.started_s + event.start_s + event.duration_s
-                held_id = _held_id(event.arm)
+                held_id = _held_id(event.arm) or _pushed_id(event)
                 if isinstance(event, Motion) and not log.dry_run:
                     self._note_turn(event)
                 if isinstance(event, Look) and (scene := scenes.get(event.number)):
@@ -142,6 +143,8 @@ class Intake:
     def _is_pick_from_unknown_place(self, motion: Motion) -> bool:
         """Whether a motion may have lifted an object whose former place is not known."""
         held_id = _held_id(motion.arm)
+        if _pushed_id(motion):
+            return True
         if motion.skill not in (MotionPrimitive.PICK, MotionPrimitive.FOLLOW):
             return False
         if motion.arm is None:
@@ -168,6 +171,15 @@ class Intake:
 
 def _held_id(arm: ArmState | ArmEntry | None) -> int:
     return arm.held_id if arm and arm.holding else NO_ENTITY
+
+
+def _pushed_id(event: object) -> int:
+    """The entity that a motion may have pushed. A dry run reaches no pose."""
+    if not (isinstance(event, Motion) and event.skill == MotionPrimitive.PUSH and event.step):
+        return NO_ENTITY
+    code = ErrorCode.__members__.get(event.code, ErrorCode.INTERNAL_ERROR)
+    was_cut_short = not (code in (ErrorCode.OK, ErrorCode.NO_PATH) or is_declined(code))
+    return event.step.object_id if event.reached_tool_to_base or was_cut_short else NO_ENTITY
 
 
 def _operation(log: GoalLog) -> Operation:

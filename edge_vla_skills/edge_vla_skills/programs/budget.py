@@ -15,6 +15,7 @@ from edge_vla_skills.programs.sandbox import limit_error
 # Placing and going home are not counted, because a refusal would leave an object in the gripper.
 _COUNTED_PRIMITIVES = (
     MotionPrimitive.PICK,
+    MotionPrimitive.PUSH,
     MotionPrimitive.POINT,
     MotionPrimitive.MOVE_TO_POSE,
     MotionPrimitive.FOLLOW,

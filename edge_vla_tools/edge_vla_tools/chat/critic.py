@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from edge_vla_agent.skills import CallResult, Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_reasoning.interpreters.request_kind import describes_one_object
+from edge_vla_reasoning.interpreters.request_kind import describes_one_object, read_request
 from edge_vla_skills.programs.checking import check_program, name_arguments, skills_used
 from edge_vla_tools.chat.proposal import PlannedCall
 from edge_vla_tools.chat.situation import Situation
@@ -276,6 +276,8 @@ class Critic:
 
 def effects_of(call: PlannedCall, skills: Skills) -> set[Effect]:
     """The effects of a call. A program has the effects of all skills that it names."""
+    if call.skill == "execute_instruction" and read_request(call.arguments["instruction"]).lesson:
+        return {Effect.STORES}
     if call.skill != RUN_PROGRAM:
         return {skills[call.skill].effect}
     used = skills_used(call.arguments["source"], skills, call.arguments.get("variables", ()))

@@ -50,6 +50,8 @@ class DirectConversation:
             needs_arguments = skill and skill.input_schema.get("required")
             if skill and skill.effect is not Effect.STORES and not needs_arguments:
                 return name, {}
+        if request.lesson:
+            return "execute_instruction", {"instruction": words}
         if "put_back" in skills and request.put_back:
             return "put_back", {key: each for key, each in asdict(request.put_back).items() if each}
         about_past = request.memory_query and not request.memory_query.may_mean_now

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edge_vla_agent import state
 from edge_vla_agent.skills.places import Places
+from edge_vla_agent.teaching.store import TaughtThings
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import InputError
 from edge_vla_common.ros import names
@@ -35,6 +36,10 @@ def adopt(arguments: argparse.Namespace) -> int:
     new_programs = {
         name: each for name, each in programs.items() if name not in target_programs.names()
     }
+    target_things = TaughtThings(parameters, target)
+    new_things = [
+        e for e in TaughtThings(parameters, source).all() if not target_things.find(e.name)
+    ]
     source_memory = source / state.MEMORY_FILE
     copies_memory = arguments.memory and source_memory.is_file()
 
@@ -46,6 +51,7 @@ def adopt(arguments: argparse.Namespace) -> int:
         note("To copy the memory too, give --memory.")
     lines = [f'place "{name}" at {list(pose.position_m)} m' for name, pose in new_places.items()]
     lines += [f"program {name}: {each.description}" for name, each in new_programs.items()]
+    lines += [f'thing "{each.name}"' for each in new_things]
     lines += ["the memory"] if copies_memory else []
     origin = source.name if arguments.source else "version 0.1.0 (any robot, simulated or real)"
     if not lines:
@@ -59,6 +65,8 @@ def adopt(arguments: argparse.Namespace) -> int:
         target_places.teach(name, pose, replace=False)
     for name, program in new_programs.items():
         target_programs.save(name, program, replace=False)
+    for thing in new_things:
+        target_things.teach(thing.name, thing.views)
     if copies_memory and (former := replace_memory(target / state.MEMORY_FILE, source_memory)):
         note(f"The robot's former memory is kept as {former}.")
     show(f"Copied to {target}.")

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from edge_vla_agent.records import GoalLog, Record, RecordStore
+from edge_vla_agent.teaching.models import TaughtModels
+from edge_vla_agent.teaching.store import TaughtThings
 from edge_vla_agent.wording import describe_plan
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.cancellation import CancelToken
@@ -33,6 +35,7 @@ from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_tools.cli.explanation.record_lookup import find_record
+from edge_vla_tools.cli.local_models import LocalModels
 from edge_vla_tools.output import Results, note
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
@@ -50,12 +53,13 @@ def ground_files(arguments: argparse.Namespace, results: Results) -> None:
         perception = parameters[names.PERCEPTION_NODE]
         scale_m = arguments.depth_scale or perception.camera.depth_scale_m
         frame = read_frame(arguments.rgb, arguments.depth, arguments.camera, scale_m)
-        perceiver = Perceiver(perception)
+        perceiver, things = Perceiver(perception), TaughtThings(parameters[names.AGENT_NODE])
+        taught = TaughtModels(LocalModels(reasoner), lambda: things)
 
         def get_scene() -> Scene:
             scene = perceiver.perceive(frame)
             note(_describe_scale(scene))
-            return scene
+            return taught.annotate(scene, " ".join(arguments.instructions), CancelToken())
 
         _ground_all(arguments, get_scene, reasoner, results, frame.lens)
 

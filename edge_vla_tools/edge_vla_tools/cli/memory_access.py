@@ -1,9 +1,7 @@
 """Implements the actions of ``edge-vla memory`` on a memory file, with no running stack."""
 
 import argparse
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records import RecordStore
@@ -17,14 +15,10 @@ from edge_vla_agent.state import (
 )
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.errors import InputError
 from edge_vla_common.ros import names
 from edge_vla_common.types.plan import check_instruction
-from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
-from edge_vla_common.types.request import Request
-from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.interpreters.request_kind import read_request
-from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_common.types.scene import Picture
 from edge_vla_skills.memory import MemoryStore
 from edge_vla_skills.memory.intake import Intake
 from edge_vla_skills.memory.operations import Filter
@@ -37,45 +31,11 @@ from edge_vla_skills.memory.queries import (
 )
 from edge_vla_skills.memory.reports import counted
 from edge_vla_tools.cli.grounding import lazily_loaded
+from edge_vla_tools.cli.local_models import LocalModels
 from edge_vla_tools.output import DECLINED, SUCCEEDED, note, show
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 _MAX_PICTURE_BYTES = 100_000_000
-
-
-class LocalModels:
-    """Implements the agent's `Models` protocol with a reasoner in this process."""
-
-    def __init__(self, reasoner: Callable[[], Reasoner]) -> None:
-        self._reasoner = reasoner
-
-    def read(self, words: str, cancel: CancelToken) -> Request:
-        return read_request(words)  # Without the reasoner, since most questions need no model.
-
-    def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
-        return self._reasoner().query(QueryKind.DESCRIBE, "", scene, cancel)
-
-    def find(self, description: str, scene: Scene, cancel: CancelToken) -> Answer:
-        return self._reasoner().query(QueryKind.FIND, description, scene, cancel)
-
-    def answer(
-        self, question: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
-    ) -> Answer:
-        return self._reasoner().query(QueryKind.ANSWER, question, scene, cancel, conversation_id)
-
-    def embed(
-        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
-    ) -> Embeddings:
-        return self._reasoner().embed(texts, pictures, cancel)
-
-    def consult(
-        self,
-        parts: Sequence[str | Picture],
-        cancel: CancelToken,
-        schema: Mapping[str, Any] | None = None,
-        max_tokens: int = 64,
-    ) -> str:
-        raise EdgeVlaError(ErrorCode.UNSUPPORTED, "Only a running stack can consult a model.")
 
 
 def run_memory_action(arguments: argparse.Namespace) -> int:

@@ -68,6 +68,11 @@ class PlaceArguments(Arguments):
         "only one of these two, the thing is turned where it stands.",
     )
 
+    push: bool = Field(
+        default=False,
+        description="Push the thing along its surface, and never lift it. It takes no heading.",
+    )
+
     @model_validator(mode="after")
     def _check_combination(self) -> "PlaceArguments":
         places = [each is not None for each in (self.target, self.position_m, self.offset_m)]
@@ -76,6 +81,8 @@ class PlaceArguments(Arguments):
             raise ValueError("give one of target, position_m and offset_m, or only a heading")
         if all(headings):
             raise ValueError("give yaw_deg or turn_deg, but not both")
+        if self.push and any(headings):
+            raise ValueError("a push cannot give a thing a heading")
         if self.target is None and self.relation != "on":
             raise ValueError(f"the relation {self.relation} needs a target")
         if (self.relation == "between") != (self.second_target is not None):
@@ -111,13 +118,14 @@ class PlaceArguments(Arguments):
 def place(context: SkillContext, arguments: PlaceArguments) -> Work:
     """Set the held thing down at a target or a position, or fetch a named thing and do so.
 
-    It can also turn the thing. The arm then goes home.
+    It can also turn the thing, or push it instead of lifting it. The arm then goes home.
     """
 
     def choose(scene: Scene) -> Step:
         thing_name = _held_id(context) if arguments.thing is None else arguments.thing
         thing = resolve_entity(context, thing_name, scene)
         step = replace(step_on(thing, Task.PLACE, thing_name), turn_rad=_turn_rad(arguments, thing))
+        step = replace(step, push=arguments.push)
         if arguments.target is not None:
             return _to_target(step, context, arguments, scene)
         step = replace(step, place_name=arguments.place_name)
@@ -135,7 +143,8 @@ def place(context: SkillContext, arguments: PlaceArguments) -> Work:
     heading = "" if arguments.yaw_deg is None else f", at a yaw of {arguments.yaw_deg:g} degrees"
     heading += "" if arguments.turn_deg is None else f", turned {arguments.turn_deg:g} degrees"
     where = arguments.place_name.replace('"', "")
-    return execute_step(context, f"put {name} {where}{heading}", choose)
+    verb = "push" if arguments.push else "put"
+    return execute_step(context, f"{verb} {name} {where}{heading}", choose)
 
 
 def _turn_rad(arguments: PlaceArguments, thing: Entity) -> float | None:

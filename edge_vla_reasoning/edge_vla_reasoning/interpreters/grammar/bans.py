@@ -11,22 +11,29 @@ from edge_vla_reasoning.interpreters.grammar.attachment import anchor_at, attach
 from edge_vla_reasoning.interpreters.grammar.chain_state import Mode
 from edge_vla_reasoning.interpreters.grammar.cursor import Cursor
 from edge_vla_reasoning.interpreters.grammar.destinations import as_anchor, relation_of
-from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING, action_of, parts
+from edge_vla_reasoning.interpreters.grammar.imperatives import (
+    MOVING,
+    PICKING,
+    PUSHING,
+    action_of,
+    parts,
+)
 from edge_vla_reasoning.interpreters.grammar.modifiers import chain, modifiers
 from edge_vla_reasoning.interpreters.grammar.syntax import Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag
 from edge_vla_reasoning.interpreters.grammar.words import starts_name
 from edge_vla_reasoning.refusals import prohibited, retracted
 
-_STRICTEST_FIRST = ("touch", "move", "put")
+_STRICTEST_FIRST = ("touch", "move", "lift", "put")
 _ACTIONS = dict.fromkeys(MOVING, "put") | dict.fromkeys((*PICKING, "move", "remove"), "move")
+_ACTIONS |= dict.fromkeys(PUSHING, "move") | {"pick": "lift"}
 _ACTIONS |= {"arrange": "touch"}  # "Don't use the grey bin".
 _KEPT = Mode(stops=(Tag.UNMOVED, Tag.STAYS, Tag.VERB))
 _ANYTHING = Description(text="anything")
 
 
 def ban(c: Cursor) -> Clause | None:
-    """The action of a ban is "touch", "move", "keep" or "put". A "move" may have a destination."""
+    """The action of a ban is "touch", "move", "lift", "keep" or "put". A move may have a place."""
     halt = c.longest()
     if c.at and halt.has(Tag.HALT) and halt.length > 1 and c.peek(*PUNCTUATION, ahead=halt.length):
         raise retracted(halt.text)
@@ -189,7 +196,7 @@ def prohibitions(clause: Clause) -> Iterator[Prohibition]:
     Where the words have several readings, as "don't move the cube next to the cup" has, every one
     of them is forbidden.
     """
-    action: Any = "move" if clause.action == "keep" else clause.action
+    action: Any = "move" if clause.action in ("keep", "lift") else clause.action
     last = clause.parts[-1].modifiers
     shared = next((last[i:] for i, each in enumerate(last) if each.is_place), ())
     for part in clause.parts:

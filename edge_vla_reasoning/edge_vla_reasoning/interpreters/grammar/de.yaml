@@ -30,6 +30,7 @@ VERB:
   put: (leg|stell|setz|pack|steck|platzier|ableg|abstell|hinleg)<verb>, tu, tue, tun, tust, plaziere,
     zu (legen|stellen|setzen)
   move: (beweg|bring|verschieb|transportier|trag|versetz|rück)<verb>, befördere, zu (bewegen|bringen)
+  push: schieb<verb>, zu schieben
   leave: lass, lasse
   add: füg<verb>
   fill: (füll|bestück)<verb>
@@ -55,8 +56,8 @@ PARTICIPLE: {put: "gelegt, gestellt, gesetzt", move: "bewegt, gebracht, verschob
 ALSO_NOUN: reihe, leere, leeren, stelle, stapel, trage
 PARTICLE: {up: "auf, hoch, an", down: "ab, hin, hinein, rein, hinzu, ein", out: "heraus, raus, aus", "off": "herunter, runter",
   away: weg, aside: "beiseite, zu der seite", back: zurück, over: "rüber, hinüber", apart: auseinander, around: "um, herum"}
-UNSUPPORTED: wirf, schiebe, drücke, öffne, schließe, gieße, schneide, putze, gib, werfe, werfen, schmeiß,
-  schieb, roll, rolle, kipp, male, klebe, tanz, tanze, sing, zähle, schüttle, mach
+UNSUPPORTED: wirf, drücke, öffne, schließe, gieße, schneide, putze, gib, werfe, werfen, schmeiß,
+  roll, rolle, kipp, male, klebe, tanz, tanze, sing, zähle, schüttle, mach
 WISH: ich (brauche|hätte gerne)
 GOES: gehört, gehören, kommt, kommen, soll, sollen, sollte, muss, müssen
 HELPER: werden, liegen, stehen, kommen, haben, könntest, würdest, könnten, würden

@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.types.description import Anchor, Description, Region, Viewpoint
+from edge_vla_common.types.description import Anchor, Description, Region, Side, Viewpoint
 from edge_vla_common.types.task import Prohibition, Reading
 from edge_vla_reasoning.interpreters.grammar.attachment import (
     anchor_at,
@@ -40,6 +40,8 @@ _AS_PLACEMENT |= dict.fromkeys(("apart_from", "farther"), "away")
 _PARTS = ("", "row", "side", "other_side", "edge", "corner")  # The later, the more exact.
 _NOT_TARGETS = ("floor", "ground", "hand", "air")
 _NO_NOUN = Description(text="")
+_EDGES = ("edge", "table edge", "table's edge", "edge of the table")
+_OPPOSITE: dict[str, Side] = {"left": "right", "right": "left", "front": "back", "back": "front"}
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def placement(
     landmark = place.nouns[-1]
     if landmark.kind in ("viewer", "surface") or landmark.thing.name in _NOT_TARGETS:
         raise cannot_put(place)
+    if relation == "away" and (inwards := _from_edge(thing, said)):
+        return Placement(inwards)
     if relation == "away":
         anchors, end = anchor_at([replace(place, value="apart_from"), *said[1:]], 0, thing)
         reading = Reading(thing, "away", place_words=place.words, conditions=tuple(anchors))
@@ -98,6 +102,22 @@ def placement(
         distance_m=0.0 if place.value in ("touching", "against") else None,
     )
     return _with_rest(_in_setting(_with_targets(reading, targets, place), setting), said, end)
+
+
+def _from_edge(thing: Description, said: Sequence[Modifier]) -> Reading | None:
+    """The move "away from the edge" of the table. From a named edge, it is a direction."""
+    place, edge = said[0], said[0].nouns[-1].thing
+    if edge.name not in _EDGES or any(each.kind != "surface" for each in said[1:]):
+        return None
+    if not edge.rankings:
+        return Reading(thing, "away", place_words=place.words, inwards=True)
+    sides = tuple(_OPPOSITE[each.order] for each in edge.rankings if each.order in _OPPOSITE)
+    if len(sides) < len(edge.rankings):
+        raise unreadable(place.words)
+    viewpoint = edge.rankings[0].viewpoint
+    return Reading(
+        thing, "direction", place_words=place.words, viewpoint=viewpoint, directions=sides
+    )
 
 
 def _with_targets(reading: Reading, targets: Sequence[Description], place: Modifier) -> Reading:

@@ -7,7 +7,7 @@ from typing import Any
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Outcome, Prohibition, Reading, TaskSpec
-from edge_vla_reasoning.interpreters.grammar import bans, sequences
+from edge_vla_reasoning.interpreters.grammar import bans, pushes, sequences
 from edge_vla_reasoning.interpreters.grammar.afterthoughts import (
     bare_count,
     is_open,
@@ -19,6 +19,7 @@ from edge_vla_reasoning.interpreters.grammar.corrections import apply_correction
 from edge_vla_reasoning.interpreters.grammar.descriptions import as_plural, is_same_kind, lacks_noun
 from edge_vla_reasoning.interpreters.grammar.ellipsis import like
 from edge_vla_reasoning.interpreters.grammar.follow_ups import follow_up
+from edge_vla_reasoning.interpreters.grammar.imperatives import PUSHING
 from edge_vla_reasoning.interpreters.grammar.intents import (
     NEEDS_NO_OBJECT,
     is_referring,
@@ -52,6 +53,7 @@ def task_of(clauses: Sequence[Clause]) -> TaskSpec:
     discourse = _Discourse()
     for clause in with_intents([each for each in clauses if not (continued and each in asking)]):
         discourse.add(clause)
+    discourse.apply_lift_bans()
     commands = () if continued else discourse.finish()
     task = TaskSpec(
         commands=commands, follow_up=continued, remarks=tuple(dict.fromkeys(discourse.remarks))
@@ -85,6 +87,8 @@ class _Discourse:
         self._subjects: dict[str, Description] = {}  # Of the statements, by their words.
         self._reasons: list[str] = []  # The statements that follow "because".
         self._judged: list[Topic] = []  # The subjects of facts such as "the bar is bent".
+        # Each "don't lift ...", with the number of commands before it.
+        self._lift_bans: list[tuple[Clause, int]] = []
 
     def add(self, clause: Clause) -> None:
         if clause.kind == "remark":
@@ -104,6 +108,8 @@ class _Discourse:
             )
         elif clause.kind == "topic":
             self._introduce(clause, clause.action or "fact")
+        elif clause.kind == "ban" and clause.action == "lift" and not clause.has_motion:
+            self._lift_bans.append((clause, len(self._commands)))
         elif clause.kind == "ban":
             self._ban(clause)
         elif clause.kind == "fact":
@@ -112,6 +118,19 @@ class _Discourse:
             self._fragment(clause)
         elif not self._only_completes(clause):
             self._order(with_afterthoughts(sequences.after(self._commands, clause)))
+
+    def apply_lift_bans(self) -> None:
+        """Turn the moves of what must not be lifted into pushes, and protect any other thing."""
+        for clause, at in self._lift_bans:
+            is_prohibition = False
+            for ban in bans.prohibitions(clause):
+                pushed = pushes.without_lifting(self._commands, ban.things, at)
+                self._commands = pushed or self._commands
+                if ban.things is None and any(each.task is Task.PICK for each in self._commands):
+                    raise prohibited(f'"{clause.words}" forbids what you ask for')
+                is_prohibition |= not (pushed and ban.things)
+            if is_prohibition:
+                self._ban(clause)
 
     def finish(self) -> tuple[Command, ...]:
         latest = self._references.latest
@@ -264,6 +283,8 @@ class _Discourse:
             raise _unused(clause.words)
         part, order = clause.parts[0], replace(clause, kind="order", action="move")
         last, thing, said = self._commands[-1], part.head.thing, part.modifiers
+        if last.push:
+            order = replace(order, action="push")
         is_afterthought = not clause.action and clause.joiner in ("stop", "comma", "colon")
         is_same = not thing.has_noun or is_same_kind(thing, last.things[0])
         if part.head is IMPLIED and last.task is Task.POINT and said[0].value in ("at", "to"):
@@ -328,6 +349,11 @@ class _Discourse:
             return is_all or (bool(part.head.thing.pronoun) and not part.head.thing.count)
         if not (self._commands and part.head.thing.pronoun and is_bare):
             return False
+        is_manner = clause.action in PUSHING and clause.words.split()[0].endswith("ing")
+        if is_manner and not (part.modifiers or self._picked):  # "... by pushing it".
+            last_clause = pushes.without_lifting(self._commands, IMPLIED.thing, len(self._commands))
+            self._commands = last_clause or self._commands
+            return bool(last_clause)
         if clause.particles - {"down", "up", "off"} or self._commands[-1].arrangement:
             return False
         if self._picked:

@@ -114,6 +114,8 @@ VERB:
   put in: throw, toss
   put on: hang [up], drape, serve
   move: move, mv, shift, bring, carry, transfer, relocate, deliver, send, transport, convey, ferry
+  push: push, slide, shove
+  nudge: nudge
   drop: drop [off], release, let go [of], let it go, open (the|your) gripper
   leave: leave, keep
   add: add
@@ -160,12 +162,12 @@ ALSO_NOUN: set, stick, stand, rest, park, pop, pack, slot, plant, land, seat, mo
   pile, line, order, match, switch, cover, empty, clear, clean, tidy, bin, reject, scrap, rework, perch,
   quarantine, position, deposit, return, split, separate, twist, turn, spin, shift, transfer, show, use,
   highlight, extract, release, pickup, insert, transport, ferry, stash, exchange, gesture, divide, fill,
-  throw, toss, drape, serve, hang
+  throw, toss, drape, serve, hang, slide
 PARTICLE: {up: up, down: down, back: back, out: out, "off": "off", away: away, apart: apart,
   over: "over, across", aside: "aside, out of the way, to one side", around: "around, round"}
-UNSUPPORTED: push, slide, throw, toss, open, close, pour, flip, cut, wave, dance, wipe, shake, break,
+UNSUPPORTED: throw, toss, open, close, pour, flip, cut, wave, dance, wipe, shake, break,
   smash, crush, hit, knock, press, pull, drag, roll, fold, make, build, draw, write, paint, count, eat,
-  destroy, squeeze, touch, kick, nudge, shove, hide, ignore, inspect, describe, go, come, walk, drive,
+  destroy, squeeze, touch, kick, hide, ignore, inspect, describe, go, come, walk, drive,
   run, talk, speak, listen, look, welcome, take a (picture|photo|break), get (lost|on|going),
   pick a number, set (fire to|up), fling, hurl, lob, yeet, launch, shoot, slam, flick, bounce, juggle,
   glue, weld, attach, fasten, screw, unscrew, tie, wrap, stir, mix, cook, wash, dry, polish, scrub, sweep,

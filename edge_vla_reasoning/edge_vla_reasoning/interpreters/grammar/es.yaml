@@ -36,6 +36,7 @@ VERB:
     empaca, empaqueta
   move: mueve, mueva, muevas, mover, mueves, movieras, llev<ar>, llevaras, traslad<ar>, desplaza, desplazar,
     trae, pasa, corre
+  push: empuj<ar>, desliza, deslizar, deslice, deslices
   drop: suelta, soltar
   leave: dej<ar>, mantén
   add: añade, añadir, agrega, agregar
@@ -63,7 +64,7 @@ VERB:
   to bin: desecha, descarta
 ALSO_NOUN: tapa, muestra, carga, junta, meta, vacía, limpia, rota, roto, gira, pasa
 PARTICLE: {aside: "aparte, a un lado"}
-UNSUPPORTED: empuja, tira, lanza, abre, cierra, vierte, corta, rompe, dame, arroja, avienta, pinta, pega,
+UNSUPPORTED: tira, lanza, abre, cierra, vierte, corta, rompe, dame, arroja, avienta, pinta, pega,
   voltea, rueda, aplasta, baila, canta, cuenta, dime, golpea, sacude
 WISH: (quiero|necesito|quisiera|me gustaría) [ver|tener]
 GOES: va, van, (debe|deben|debería|tiene que|tienen que|ha de), esté, estén, quede, vaya

@@ -32,6 +32,7 @@ VERB:
   put: mets, met, mettez, mettre, mettes, mettiez, (pos|plac|dépos|positionn|emball)<er>, posiez, glisse,
     ne (mets|mettez|pose|posez|place|placez) (que|qu)
   move: (déplac|apport|amen|boug|emmen|décal)<er>, porte, transfère
+  push: pouss<er>, (fais|faites) glisser
   drop: lâch<er>, (laisse|laissez) tomber
   leave: (laiss|gard)<er>
   add: (ajout|rajout)<er>
@@ -58,7 +59,7 @@ VERB:
   to bin: élimine
 ALSO_NOUN: place, porte, montre, pointe, groupe, vide, vides, classe, pose
 PARTICLE: {aside: "de côté, à l écart"}
-UNSUPPORTED: pousse, jette, lance, ouvre, ferme, verse, coupe, casse, donne, jeter, lancer, pousser, peins,
+UNSUPPORTED: jette, lance, ouvre, ferme, verse, coupe, casse, donne, jeter, lancer, peins,
   colle, retourne, écrase, danse, chante, compte, secoue, fais, dis
 WISH: (je veux|je voudrais|j aimerais [bien]) [voir|avoir]
 GOES: va, vont, doit, doivent, devrait, soit, soient, aille

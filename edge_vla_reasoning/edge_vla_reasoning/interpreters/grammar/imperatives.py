@@ -11,7 +11,8 @@ from edge_vla_reasoning.interpreters.grammar.tags import Tag
 from edge_vla_reasoning.interpreters.grammar.tokens import Token
 from edge_vla_reasoning.interpreters.grammar.words import starts_noun
 
-MOVING = ("put", "move", "drop", "leave", "add", "give", "wish", "fill", "gather")
+PUSHING = ("push", "nudge")
+MOVING = ("put", "move", "drop", "leave", "add", "give", "wish", "fill", "gather", *PUSHING)
 """The actions that need a destination."""
 
 PICKING = ("pick", "take", "get", "choose")

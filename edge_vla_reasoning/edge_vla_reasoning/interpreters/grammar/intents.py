@@ -11,7 +11,7 @@ from edge_vla_common.types.description import Description
 from edge_vla_reasoning.interpreters.grammar.afterthoughts import bare_count, is_open
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.descriptions import as_one, is_same_kind, lacks_noun
-from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING
+from edge_vla_reasoning.interpreters.grammar.imperatives import MOVING, PICKING, PUSHING
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier
 from edge_vla_reasoning.refusals import doubt, nothing_to_do, unsupported
 
@@ -137,7 +137,7 @@ def _order(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause]) -
         and not clause.particles - {"out", "off", "up"}
         and (
             action == "get"
-            or (action in MOVING and not part.has_place)
+            or (action in MOVING and action not in PUSHING and not part.has_place)
             or (action in ("take", "remove") and later[0].action in MOVING)
         )
     )

@@ -168,7 +168,8 @@ def _predicate(
     has_measure = any(each.kind == "measure" for each in state.found)
     if not (has_measure and joiner) and (found := c.attempt(turn) or c.attempt(measure)):
         return None if joiner and c.peek(Tag.VERB) else found  # "... and slightly move it".
-    if found := c.attempt(_located, state, is_bound):
+    is_aside = c.longest().tags.get(Tag.PARTICLE) == "aside" and c.link()  # "Out of the way".
+    if not is_aside and (found := c.attempt(_located, state, is_bound)):
         return found
     if not is_bound and not joiner and (particle := c.take(Tag.PARTICLE)):
         return Modifier("particle", value=particle.tags[Tag.PARTICLE])

@@ -7,10 +7,11 @@ from itertools import pairwise
 from edge_vla_common.types.description import Anchor, Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Prohibition, Reading
-from edge_vla_reasoning.interpreters.grammar import arrangements
+from edge_vla_reasoning.interpreters.grammar import arrangements, pushes
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
 from edge_vla_reasoning.interpreters.grammar.ellipsis import with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.imperatives import PUSHING
 from edge_vla_reasoning.interpreters.grammar.placements import placements
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.refusals import ABILITIES, not_understood, unreadable, unsupported
@@ -30,6 +31,12 @@ class Meaning:
 
 def meaning_of(clause: Clause) -> Meaning:
     parts, action = _with_whole_heads(clause.parts), clause.action
+    if action in PUSHING:
+        if not any(m.kind == "manner" for m in clause.modifiers):
+            pushes.require_slide(parts)
+        moved = meaning_of(replace(clause, action="move"))
+        pushed = [pushes.as_push(each, is_slight=action == "nudge") for each in moved.commands]
+        return replace(moved, commands=pushed)
     if action == "separate" and (separated := _separate(parts)):
         return separated
     if arranged := arrangements.read(action, parts):

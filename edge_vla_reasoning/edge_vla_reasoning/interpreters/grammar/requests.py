@@ -3,6 +3,7 @@
 import re
 
 from edge_vla_common.types.request import Request
+from edge_vla_reasoning.interpreters.grammar.lessons import read_lesson
 from edge_vla_reasoning.interpreters.grammar.past import read_memory_query, read_put_back
 from edge_vla_reasoning.spelling import words_of
 
@@ -12,6 +13,8 @@ _SKILL_WORDINGS = {
     "robot_state": r"what are you holding|are you (holding (any|some)thing|home|moving)"
     r"|what(?: is|'s) in (your|the) (hand|gripper)|where(?: is|'s) (your|the) (arm|hand|gripper)",
     "get_image": r"(take a|show me (a|the)) (picture|photo|image|table)",
+    "list_things": r"(what|which)( things| names)? (have i taught|did i teach) you"
+    r"|(what|which) (things|names) (do you know|have you learn(ed|t))|list (the )?taught things",
     "list_rules": r"what are (the|your) rules",
 }
 _STOP = set(words_of("stop halt freeze alto detente párate stopp anhalten arrête arrêtez halte"))
@@ -51,6 +54,7 @@ def read_request(words: str) -> Request:
         objects=bool(tokens & _OBJECTIONS),
         is_question=bool(_QUESTION.match(text)) and not is_polite_order(text),
         put_back=read_put_back(words),
+        lesson=read_lesson(words),
         memory_query=read_memory_query(words),
         skill_names=tuple(dict.fromkeys(skills)),
         place_name=place[1] if place else "",

@@ -8,6 +8,7 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Arrangement, Command, Reading
 from edge_vla_reasoning.interpreters.grammar.afterthoughts import is_open
 from edge_vla_reasoning.interpreters.grammar.descriptions import merged
+from edge_vla_reasoning.interpreters.grammar.imperatives import PUSHING
 from edge_vla_reasoning.interpreters.grammar.lexicon import load_lexicon
 from edge_vla_reasoning.interpreters.grammar.syntax import Clause, Noun
 from edge_vla_reasoning.interpreters.grammar.tags import Tag
@@ -20,7 +21,8 @@ def after(commands: Sequence[Command], clause: Clause) -> Clause:
     if last is None or _only_lifts(commands[-1]):
         return clause
     part, *others = clause.parts
-    if clause.action == "move" and [each.value for each in clause.modifiers] == ["back"]:
+    is_shift = clause.action in ("move", *PUSHING)
+    if is_shift and [each.value for each in clause.modifiers] == ["back"]:
         raise doubt(f'Is "{clause.words}" to where it was? Say "backwards", or name the place.')
     is_about_vessel = clause.action in ("cover", "uncover", "unlid", "empty")
     if not (is_about_vessel and part.head.thing.pronoun == "it" and last.target):

@@ -18,6 +18,8 @@ VERBS = {
     for action, verbs in {
         "put": "put place move set drop lay bring carry transfer position shift deposit pack",
         "pick up": "pick grab take lift get grasp fetch hold remove",
+        "push": "push slide shove",
+        "nudge": "nudge",
         "point at": "point show indicate",
         "turn": "turn rotate",
         "stack": "stack pile",
@@ -56,7 +58,7 @@ _APPEARANCE = frozenset((*get_args(Colour), *get_args(Form), "gray", "bin", "car
 # Common words that are not also words of a neighbouring language.
 _MARKERS = (
     _set("the it this that with you please what which how is there one and into onto next yes")
-    | _set("put pick grab move take lift drop thing")
+    | _set("put pick grab move push take lift drop thing")
     | _AMOUNTS_AND_PLACES
     | _APPEARANCE
 ) - _set("is all six centre second front half box orange cube block ball bin pink cyan container")

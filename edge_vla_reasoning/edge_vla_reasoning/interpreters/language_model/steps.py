@@ -21,7 +21,7 @@ from edge_vla_reasoning.interpreters.language_model.english import (
 NO_ACTION = "other"
 PROHIBITIONS = ("do not touch", "do not put")
 _ORDERS = (
-    *("put", "move", "pick up", "point at", "take", "turn"),
+    *("put", "move", "push", "nudge", "pick up", "point at", "take", "turn"),
     *("stack", "unstack", "sort", "swap", "line up", "clear", "empty"),
 )
 _FOLLOW_UPS = {

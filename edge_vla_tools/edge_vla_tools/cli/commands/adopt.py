@@ -1,4 +1,4 @@
-"""Copy taught places and saved programs to a robot, from another robot or an earlier version.
+"""Copy taught places, things and programs to a robot, from another robot or an earlier version.
 
 Each robot, simulated or real, keeps its own state. The command lists the copies, and asks first.
 """

@@ -4,15 +4,16 @@ A field that has no rule here is shown under its own name, so that no constraint
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.description import Anchor, Description, Ranking
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.task import Arrangement, Command, Outcome, Reading, TaskSpec
+from edge_vla_reasoning.interpreters.request_kind import read_request
 
 Json: TypeAlias = dict[str, Any]
 
@@ -33,6 +34,16 @@ def parse(interpreter: Interpreter, instruction: str) -> Json:
     """Read an instruction. Bad input, or a model's failure, is a refusal with an error ``code``."""
     try:
         check_instruction(instruction)
+        if lesson := read_request(instruction).lesson:
+            if lesson.refusal:
+                raise InputError(lesson.refusal)
+            shown = {key: value for key, value in asdict(lesson).items() if value}
+            return {
+                "instruction": instruction,
+                "outcome": "understood",
+                "steps": [],
+                "lesson": shown,
+            }
         task = interpreter.interpret(instruction)
     except EdgeVlaError as error:
         refusal = TaskSpec(outcome=Outcome.REFUSED, message=error.message)

@@ -1,0 +1,129 @@
+"""Teaches and forgets names, for an instruction, a skill or a command. It never moves the arm."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from edge_vla_agent.teaching.models import TaughtModels
+from edge_vla_agent.teaching.pictures import cut_out, upright
+from edge_vla_agent.teaching.store import TaughtThing, TaughtThings, View
+from edge_vla_agent.wording import quoted
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.request import Lesson, Request
+from edge_vla_common.types.scene import Entity, Picture, Scene
+from edge_vla_common.types.taught import name_words
+
+_MIN_VISIBLE_FRACTION = 0.75
+_MAX_LISTED = 12
+
+
+def checked_name(name: str, read: Callable[[str], Request]) -> str:
+    """The name without its article, or `InputError` if the interpreter could not use it."""
+    lesson = read(f"this is called {name}").lesson
+    if lesson and lesson.refusal:
+        raise InputError(lesson.refusal)
+    if not lesson or name_words(lesson.name) not in (name_words(name), name_words(name)[1:]):
+        raise InputError(
+            f'I would not read {name!r:.80} as one name. Choose a noun, such as "spacer".'
+        )
+    return lesson.name
+
+
+def teach_photos(
+    things: TaughtThings,
+    name: str,
+    photos: Sequence[Picture],
+    *,
+    replace: bool,
+    dry_run: bool = False,
+) -> str:
+    """Store RGBA photographs under a checked name, all or none, and return the message."""
+    views = [View.of(cut_out(each, f"picture {number}")) for number, each in enumerate(photos, 1)]
+    if dry_run:
+        return f"I would learn {quoted(name)} from {_counted(len(views))}."
+    return _summary(things.teach(name, views, replace=replace))
+
+
+def forget(things: TaughtThings, name: str, *, dry_run: bool = False) -> str:
+    if dry_run:
+        return f"I would forget {quoted(things.require(name).name)}."
+    thing = things.forget(name)
+    return f"I have forgotten {quoted(thing.name)}, and deleted its {_counted(len(thing.views))}."
+
+
+def listing(things: TaughtThings) -> str:
+    names = ", ".join(f"{each.name} ({_counted(len(each.views))})" for each in things.all())
+    return " ".join([f"Taught things: {names or 'none'}.", *things.faults()])
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """Teaches names for the entities of one scene, which includes any held entity."""
+
+    models: TaughtModels
+    scene: Scene
+    cancel: CancelToken
+    dry_run: bool
+    held_id: int
+
+    def teach(self, lesson: Lesson, entity: Entity) -> str:
+        """Store a view of the entity, and return the message."""
+        things, name = self.models.things(), lesson.name
+        label = self._labels()[entity.id]
+        if entity.id != self.held_id and entity.visible_fraction < _MIN_VISIBLE_FRACTION:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND, f"Too much of the {label} is hidden. Show all of it to me."
+            )
+        self.models.embed([], [upright(entity.picture)], self.cancel)  # Fail now if it cannot.
+        if lesson.action == "teach" and (known := things.find(name)):
+            found = self.models.matcher.recognise([known], self.scene, self.cancel)[known.name]
+            if entity.id not in (*found.ids, *found.possible_ids):
+                raise EdgeVlaError(
+                    ErrorCode.NOT_UNDERSTOOD,
+                    f"The {label} does not look like the {quoted(known.name)} that I know. Is it "
+                    f'another view, or another thing? Say "... is also the {name}" to keep both, '
+                    f'or "... is the {name} instead".',
+                )
+        which = f"the {label} at pixel {list(entity.pixel)}"
+        which = f"the {label} in my hand" if entity.id == self.held_id else which
+        if self.dry_run:
+            return f"I would learn {which} as {quoted(name)}."
+        view = View.of(entity.picture, entity, label)
+        thing = things.teach(name, [view], replace=lesson.action == "replace")
+        return f"I have learnt {which}. {_summary(thing)}"
+
+    def the_only(self, candidates: Sequence[Entity], name: str) -> Entity:
+        """The one candidate. Otherwise raise ``NOT_FOUND``, or ask which with ``AMBIGUOUS``."""
+        if len(candidates) == 1:
+            return candidates[0]
+        if not candidates:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND,
+                f"I have seen nothing to call {quoted(name)}. Put it on the table, in view.",
+            )
+        labels = self._labels()
+        options = "; ".join(
+            f"id {each.id}, the {labels[each.id]} at pixel {list(each.pixel)}"
+            for each in candidates[:_MAX_LISTED]
+        )
+        more = "; and more" * (len(candidates) > _MAX_LISTED)
+        raise EdgeVlaError(
+            ErrorCode.AMBIGUOUS, f"I see {options}{more}. Which one is {quoted(name)}?"
+        )
+
+    def _labels(self) -> dict[int, str]:
+        """The model's own names, since a taught one may be about to change."""
+        answer = self.models.plain.describe(self.scene, self.cancel)
+        labels = {each.entity_id: each.label for each in answer.entity_labels}
+        return {each.id: labels.get(each.id, "thing") for each in self.scene.entities}
+
+
+def _summary(thing: TaughtThing) -> str:
+    return (
+        f"From now on, {quoted(thing.name)} means only things that look like its "
+        f"{_counted(len(thing.views))}."
+    )
+
+
+def _counted(count: int) -> str:
+    return f"{count} picture{'s' * (count != 1)}"
