@@ -19,7 +19,8 @@ setup(
             "arm_gripper = edge_vla_control.drivers.arm_gripper:ArmWithGripper",
         ],
         "edge_vla.grasp_generators": [
-            "top_down = edge_vla_control.grasping.top_down:TopDownGraspGenerator",
+            "antipodal = edge_vla_control.grasping.antipodal:AntipodalGraspGenerator",
+            "top_down = edge_vla_control.grasping.antipodal:TopDownGraspGenerator",
         ],
         "edge_vla.planners": [
             "moveit = edge_vla_control.planning.moveit_planner:MoveItPlanner",

@@ -64,6 +64,13 @@ class PlanningParameters(Parameters):
     fingertip_clearance_m: float = Field(
         0.004, gt=0, le=0.05, description="The gap between the fingertips and what is below them."
     )
+    thin_part_clearance_fraction: float = Field(
+        0.3,
+        gt=0,
+        le=1,
+        description="The fraction to which that gap may shrink for a part that is too thin to be "
+        "gripped otherwise. 1 refuses such parts.",
+    )
     release_gap_m: float = Field(
         0.002, ge=0, le=0.02, description="How far above its support an object is released."
     )
@@ -139,6 +146,13 @@ class GripperParameters(Parameters):
     speed_m_s: float = Field(
         0.15, gt=0, description="The fingers' slowest opening speed. Used only to predict times."
     )
+    empty_below_m: float = Field(
+        0.0015,
+        gt=0,
+        le=0.01,
+        description="Fingers that close to a smaller opening hold nothing. It must exceed what the "
+        "closed, empty gripper reports.",
+    )
     stall_time_s: float = Field(
         0.04, gt=0, le=2, description="How long the fingers must stand still to count as stalled."
     )
@@ -204,7 +218,11 @@ class ControlParameters(Parameters):
         description="The motion planner: roboplan, moveit or a plug-in. The default is moveit "
         "where roboplan is not installed, as on Humble.",
     )
-    grasp_generator: str = Field("top_down", description="The plug-in that proposes grasps.")
+    grasp_generator: str = Field(
+        "antipodal",
+        description="The plug-in that proposes grasps: antipodal, top_down (the same, from "
+        "straight above only) or your own.",
+    )
     cell: str = Field("", description="The path of a file of fixed obstacles. Empty for none.")
     surfaces: str = Field(
         "", description="The path of a file of surfaces beside the table. Perception shares it."

@@ -21,7 +21,8 @@ from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import SupportSurface
-from edge_vla_control.grasping.top_down import TopDownGraspGenerator, pointing_down
+from edge_vla_control.grasping.antipodal import AntipodalGraspGenerator
+from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
 from edge_vla_control.planning.plans import StartState
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
@@ -39,7 +40,7 @@ def tilted(tilt_deg, turn_deg=0):
 
 
 def propose(monkeypatch, *grasps):
-    monkeypatch.setattr(TopDownGraspGenerator, "generate", lambda *_: grasps)
+    monkeypatch.setattr(AntipodalGraspGenerator, "generate", lambda *_: grasps)
 
 
 def joints_of(rig, since=0):
@@ -158,7 +159,7 @@ def test_a_missed_side_grasp_backs_out_along_its_axis(monkeypatch):
 def test_an_invalid_grasp_moves_nothing(monkeypatch, fault):
     propose(monkeypatch, replace(tilted(40), **fault))
     rig = Rig()
-    with pytest.raises(EdgeVlaError, match="TopDownGraspGenerator returned an invalid grasp"):
+    with pytest.raises(EdgeVlaError, match="AntipodalGraspGenerator returned an invalid grasp"):
         rig.run(MotionPrimitive.PICK, scene_of(BOTTLE, CARD), step_of())
     assert not rig.robot.commands
 

@@ -8,10 +8,10 @@ from shapely.geometry import Point
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation
+from edge_vla_control.grasping.antipodal import AntipodalGraspGenerator
 from edge_vla_control.grasping.destination import Destination
 from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.proposals import propose_grasps
-from edge_vla_control.grasping.top_down import TopDownGraspGenerator
 
 GRIPPER = profile_of("ur5").gripper
 HERE, THERE = (0.45, -0.2), (0.55, 0.2)
@@ -19,7 +19,7 @@ BOX = thing(1, HERE)
 
 
 def find_grasps(scene, entity):
-    return propose_grasps(TopDownGraspGenerator(), grasp_request(scene, entity, GRIPPER))
+    return propose_grasps(AntipodalGraspGenerator(), grasp_request(scene, entity, GRIPPER))
 
 
 def best_grasp(*entities):

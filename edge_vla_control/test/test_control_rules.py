@@ -123,7 +123,7 @@ def test_a_thing_is_set_down_on_the_side_that_is_allowed(tmp_path):
     ids=["the target", "the object", "only the wrist", "only the load"],
 )
 def test_work_in_a_zone_is_refused_before_it_starts(tmp_path, box):
-    rig = rig_with(tmp_path, keep_out={"zone": box})
+    rig = Rig(rules=write_rules(tmp_path, keep_out={"zone": box}), grasp_generator="top_down")
     refused(rig, "keep_out", rig.run, MotionPrimitive.PICK, box_and_card(), step_of())
 
 

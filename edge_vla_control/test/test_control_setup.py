@@ -73,7 +73,7 @@ def test_an_absent_planner_is_an_error_and_not_a_fallback(monkeypatch):
 
 @pytest.mark.parametrize(
     ("parameter", "built_in"),
-    [("planner", "roboplan"), ("grasp_generator", "top_down"), ("embodiment", "arm_gripper")],
+    [("planner", "roboplan"), ("grasp_generator", "antipodal"), ("embodiment", "arm_gripper")],
 )
 def test_an_unknown_plug_in_is_refused_with_the_installed_ones(parameter, built_in):
     with pytest.raises(ConfigurationError, match=f"{parameter}: no such plug-in.*{built_in}"):

@@ -54,6 +54,9 @@ class Gripper(StrictModel):
     finger: Finger
     palm_size_m: tuple[Positive, Positive, Positive]
     openings: tuple[Opening, ...] = Field(min_length=2)
+    squeeze_command: float | None = None
+    """A command beyond closed that tightens the grip on a thin object. It is for a gripper whose
+    force is proportional to its position error, which is small on a thin object."""
     simulation: SimulatedDrive | None = None
 
     @field_validator("openings")

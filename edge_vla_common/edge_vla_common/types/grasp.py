@@ -9,6 +9,7 @@ from typing import Protocol
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.solid import Solid
 
 
 class FingerGeometry(Protocol):
@@ -54,6 +55,11 @@ class GraspRequest:
         gripper: The gripper that will grasp it.
         fingertip_clearance_m: The gap to keep between the gripper and the entity's support.
         near_top: Whether to grasp only the top part, since the entity may really be a stack of two.
+        thin_part_clearance_fraction: The fraction to which ``fingertip_clearance_m`` may shrink
+            for an entity that is too thin to be gripped otherwise.
+        obstacles: The support surfaces and the cell's fixed obstacles, in the base frame.
+        exhaustive: Set on a second request, after none of the first answer's grasps could be used.
+            A generator that has held back slow or poor grasps should then return them too.
     """
 
     scene: Scene
@@ -62,6 +68,9 @@ class GraspRequest:
     gripper: GripperGeometry
     fingertip_clearance_m: float
     near_top: bool = False
+    thin_part_clearance_fraction: float = 1.0
+    obstacles: tuple[Solid, ...] = ()
+    exhaustive: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,13 +10,14 @@ from edge_vla_control.execution.joint_feed import JointFeed
 from edge_vla_control.parameters import GripperParameters
 from edge_vla_description.gripper import Gripper
 
-EMPTY_BELOW_M = 0.003
-"""If the fingers close to a smaller opening than this, they hold nothing."""
+SETTLING_M = 0.012
+"""How much narrower a grip may become as the object settles between the fingers."""
 
 _OPENING_TOLERANCE_M = 0.003  # The tolerance for being at a commanded opening.
 _STALL_BAND_M = 0.0004  # Fingers whose opening changes by less than this are at rest.
 _MAX_RESPONSE_S = 1.5  # The longest delay before the fingers react.
-_SLIP_FRACTION = 0.6  # Below this fraction of the grip's width, the object is lost.
+_SLIP_FRACTION = 0.6  # Below this fraction of the grip's width, the object may be lost.
+_THIN_M = 0.02  # A narrower grip is tightened with the profile's squeeze command.
 
 
 @dataclass(eq=False)
@@ -36,6 +37,10 @@ class GripperController:
     def has_driver(self) -> bool:
         return self._driver is not None
 
+    @property
+    def empty_below_m(self) -> float:
+        return self._parameters.empty_below_m
+
     def widest_m(self, opening_m: float) -> float:
         """The largest opening that the fingers will reach from this one without a new command."""
         return max(opening_m, self._commanded_m or 0.0)
@@ -47,12 +52,12 @@ class GripperController:
     def is_grip_unknown(self, opening_m: float) -> bool:
         """Whether the fingers are partly open with no known command, so they may hold an object."""
         widest_m = self._gripper.max_opening_m - _OPENING_TOLERANCE_M
-        return self._commanded_m is None and EMPTY_BELOW_M < opening_m < widest_m
+        return self._commanded_m is None and self.empty_below_m < opening_m < widest_m
 
     def is_holding(self, opening_m: float) -> bool:
         """Whether the fingers hold something. An unknown grip counts as holding."""
-        slipped_m = max(EMPTY_BELOW_M, _SLIP_FRACTION * self._grip_m)
-        gripping = self._grip_m > 0 and opening_m > slipped_m
+        slipped_m = min(_SLIP_FRACTION * self._grip_m, self._grip_m - SETTLING_M)
+        gripping = self._grip_m > 0 and opening_m > max(self.empty_below_m, slipped_m)
         return gripping or self.is_grip_unknown(opening_m)
 
     def is_at_command(self, opening_m: float) -> bool:
@@ -89,7 +94,10 @@ class GripperController:
         self.start_towards(0.0)
         self._grip_m = previous_grip_m  # Anything already held still counts as held while closing.
         opening_m = self._await_rest(0.0, CancelToken())
-        self._grip_m = opening_m if opening_m > EMPTY_BELOW_M else 0.0
+        self._grip_m = opening_m if opening_m > self.empty_below_m else 0.0
+        if 0 < self._grip_m < _THIN_M and self._gripper.squeeze_command is not None:
+            assert self._driver is not None
+            self._driver.send(self._gripper.squeeze_command)
         return opening_m
 
     def _await_rest(self, goal_m: float, cancel: CancelToken) -> float:
@@ -98,7 +106,8 @@ class GripperController:
         first = last_moved = sample = self._feed.fresh()
         start_s = max(first.stamp_s, self._feed.clock_s())
         timeout_s = 2 * (_MAX_RESPONSE_S + self.travel_time_s(0, self._gripper.max_opening_m))
-        while abs(sample.opening_m - goal_m) > _OPENING_TOLERANCE_M / 2:
+        tolerance_m = _OPENING_TOLERANCE_M / 2 if goal_m else self.empty_below_m
+        while abs(sample.opening_m - goal_m) > tolerance_m:
             cancel.raise_if_cancelled()
             self._driver.check()
             sample = self._feed.after(sample)

@@ -17,7 +17,7 @@ from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import ProgressCallback
-from edge_vla_control.execution.gripper import EMPTY_BELOW_M, finger_tracking_error
+from edge_vla_control.execution.gripper import SETTLING_M, finger_tracking_error
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
 from edge_vla_control.execution.path_monitor import PathBlockedError
@@ -26,8 +26,8 @@ from edge_vla_control.planning.primitive_planner import Arguments, PlanT, Primit
 from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
-_WIDTH_TOLERANCE_M = 0.012  # A grip may be narrower than expected by this distance.
-_WIDTH_TOLERANCE_FRACTION = 0.35  # Replaces that distance if this fraction of the width is more.
+_WIDTH_TOLERANCE_FRACTION = 0.35  # A wide grip may be narrower than expected by this fraction.
+_FAILURE_MEMORY_S = 120.0  # How long a failed grasp is avoided, on the robot's clock.
 _FINGER_LEAD_S = 0.2  # The fingers must be open this long before the final approach begins.
 _CONTACT_M = 0.012  # Fingertips this close to the object's near side have hit it.
 _MAX_SHIFT_M = 0.06  # Points this close to the object, at its height, may be part of it.
@@ -84,6 +84,8 @@ class PrimitiveRunner:
         self.last_poses: tuple[Transform | None, Transform | None] = (None, None)
         self._next_place: tuple[Scene | None, Step, PlacePlan] | None = None
         self._next_home: tuple[Scene, MovePlan] | None = None
+        self._last_grasp: HeldObject | None = None  # The grasp being made or held.
+        self._failed_grasps: list[tuple[float, HeldObject]] = []  # Each with its time of failure.
 
     def run(
         self, request: MotionRequest, cancel: CancelToken, observer: MotionObserver
@@ -112,6 +114,8 @@ class PrimitiveRunner:
         try:
             handlers[request.primitive](job)
         except EdgeVlaError as error:
+            if self._last_grasp and error.code in (ErrorCode.EMPTY_GRASP, ErrorCode.OBJECT_DROPPED):
+                self._failed_grasps.append((self._arm.feed.clock_s(), self._last_grasp))
             # RULE_VIOLATED means that nothing has moved, so use another code after a motion.
             if error.code is ErrorCode.RULE_VIOLATED and job.has_moved:
                 raise EdgeVlaError(ErrorCode.GUARD_REJECTED, error.message) from error
@@ -133,18 +137,24 @@ class PrimitiveRunner:
         # then finish before the hand moves sideways, to clear the cubes that stay.
         is_row = job.scene is not None and needs_end_grasp(step, job.scene)
         blended = job.request.continues and step.task is Task.PLACE and not is_row
-        plan = self._plan(job, PrimitivePlanner.pick, step, blended=blended)
+        now_s = self._arm.feed.clock_s()
+        self._failed_grasps = [
+            each for each in self._failed_grasps if abs(now_s - each[0]) < _FAILURE_MEMORY_S
+        ]
+        failed = [held for _, held in self._failed_grasps]
+        plan = self._plan(job, PrimitivePlanner.pick, step, blended=blended, failed=failed)
         job.planned_pose = plan.approach.tool_to_base
         if not job.may_move(plan.escape, plan.approach.trajectory, None if blended else plan.lift):
             return
         self._arm.held = self._next_place = self._next_home = None
+        self._last_grasp = plan.held
         self._approach(job, plan)
         self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
         self._arm.held, grasp = plan.held, plan.held.grasp
         width_m = self._hand.grip()
-        tolerance_m = max(_WIDTH_TOLERANCE_M, _WIDTH_TOLERANCE_FRACTION * grasp.width_m)
+        tolerance_m = max(SETTLING_M, _WIDTH_TOLERANCE_FRACTION * grasp.width_m)
         blocked_m = grasp.opening_m - 0.001  # Fingers that stall this wide have not closed at all.
-        if not max(EMPTY_BELOW_M, grasp.width_m - tolerance_m) < width_m < blocked_m:
+        if not max(self._hand.empty_below_m, grasp.width_m - tolerance_m) < width_m < blocked_m:
             self._arm.held = None
             job.cancel.raise_if_cancelled()
             self._hand.open_to(grasp.opening_m, job.cancel)
@@ -238,6 +248,7 @@ class PrimitiveRunner:
             self._arm.check_opening(plan.opening_m)
             self._arm.memory.scene, self._next_home = plan.scene, (plan.scene, plan.home)
             self._release(job, plan.opening_m)
+            self._failed_grasps.clear()
             self._move(job, retreat)
 
     def _push(self, job: _Job) -> None:
@@ -297,7 +308,7 @@ class PrimitiveRunner:
         try:
             self._hand.open_to(opening_m, job.cancel)
         finally:
-            self._arm.held = self._next_place = None
+            self._arm.held = self._next_place = self._last_grasp = None
 
     def _close(self, job: _Job) -> None:
         self._arm.check_opening(0.0)

@@ -16,6 +16,8 @@ from edge_vla_control.model import shapes
 
 FINGER_GAPS_M = (0.012, 0.007, 0.004)
 """The gaps between each open finger and the object that are tried, widest first."""
+TIP_MARGIN_M = 0.001
+"""The smallest gap between the fingertips and an obstacle ahead of them."""
 
 _MARGIN_M = 0.002  # The smallest gap between the gripper and a neighbouring entity.
 # The corners of a unit box that extends backwards from the tool frame's xy plane.
@@ -56,4 +58,4 @@ class Clutter:
 
     def _fits(self, tool_to_base: Transform, corners_m: FloatArray, margin_m: float) -> bool:
         points_m = transform_points(tool_to_base, corners_m)
-        return self.has_room(shapes.hull(points_m), points_m[:, 2].min() - _MARGIN_M, margin_m)
+        return self.has_room(shapes.hull(points_m), points_m[:, 2].min() - TIP_MARGIN_M, margin_m)

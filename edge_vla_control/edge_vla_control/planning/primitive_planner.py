@@ -1,8 +1,7 @@
 """Plans each motion primitive completely, before anything moves."""
 
 import functools
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -19,23 +18,24 @@ from edge_vla_common.scene_analysis.stacking import (
     needs_end_grasp,
     needs_shallow_grasp,
 )
-from edge_vla_common.types.grasp import Grasp, GraspRequest
+from edge_vla_common.types.grasp import GraspRequest
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.solid import Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.grasping.destination import Destination, destination_of, entity_with_depth
 from edge_vla_control.grasping.placements import PlacementFinder
-from edge_vla_control.grasping.proposals import no_finger_room, propose_end_grasps, propose_grasps
+from edge_vla_control.grasping.proposals import propose_end_grasps, propose_grasps
+from edge_vla_control.grasping.retries import avoiding
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
+from edge_vla_control.planning.pick_planner import PickPlanner
 from edge_vla_control.planning.place_planner import PlacePlanner
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.planning.plans import (
-    FailureTracker,
     HeldObject,
     MovePlan,
     PickPlan,
@@ -45,14 +45,13 @@ from edge_vla_control.planning.plans import (
     out_of_reach,
 )
 from edge_vla_control.planning.push_planner import PushPlan, PushPlanner
-from edge_vla_control.planning.transit_planner import LINE_STEP_M, UP, TransitPlanner
+from edge_vla_control.planning.transit_planner import UP, TransitPlanner
 from edge_vla_description.profile import RobotProfile
 
 PlanT = TypeVar("PlanT")
 Arguments = ParamSpec("Arguments")
 
-_MAX_ATTEMPTS = 16  # Pairs of a grasp and an arm posture to try before giving up.
-_PREGRASP_GAP_M = 0.005  # The straight approach starts at least this far from the object.
+_MENDED_BY_ANOTHER_GRASP = (ErrorCode.NOT_GRASPABLE, ErrorCode.OUT_OF_REACH, ErrorCode.NO_ROOM)
 _HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)  # Heights above an entity when pointing at it, best first.
 _MAX_TIPPING_RAD = np.radians(10)  # How far `home` and `point` may tip a held object.
 _MAX_LEVEL_TRIES = 4  # Paths to plan before giving up on one that keeps the object level.
@@ -113,10 +112,17 @@ class PrimitivePlanner:
         self._transit = TransitPlanner(profile, parameters, planner, rules)
 
     @_citing_rules
-    def pick(self, start: StartState, step: Step, *, blended: bool = False) -> PickPlan:
-        """Choose the best grasp from which the rest of the step is possible too."""
+    def pick(
+        self,
+        start: StartState,
+        step: Step,
+        *,
+        blended: bool = False,
+        failed: Sequence[HeldObject] = (),
+    ) -> PickPlan:
+        """Plan a pick that lets the step be finished, with a grasp unlike the ``failed`` ones."""
         scene, entity, name = _object_of(start, step)
-        transit, settings = self._transit, self._settings
+        transit, settings, obstacles = self._transit, self._settings, self.planning_scene(scene)
         request = GraspRequest(
             scene=scene,
             entity=entity,
@@ -124,77 +130,47 @@ class PrimitivePlanner:
             gripper=self._gripper,
             fingertip_clearance_m=settings.fingertip_clearance_m,
             near_top=needs_shallow_grasp(step, scene),
+            thin_part_clearance_fraction=settings.thin_part_clearance_fraction,
+            obstacles=obstacles.fixed(0.0),
         )
         lift_m = settings.approach_m if step.task is Task.PLACE else settings.lift_m
+        propose = propose_grasps
         if needs_end_grasp(step, scene):
-            grasps = propose_end_grasps(self._grasp_generator, request)
+            propose = propose_end_grasps
             lift_m = max(lift_m, entity.height_m + 2 * settings.clearance_m)  # Above the row.
-        else:
-            grasps = propose_grasps(self._grasp_generator, request)
+        grasps = propose(self._grasp_generator, request)
         finder = None
         if step.task is Task.PLACE:
             finder = PlacementFinder(scene, entity, destination_of(scene, step), self._gripper)
-        obstacles = self.planning_scene(scene)
         open_hand_world = obstacles.world(settings.clearance_m, self._gripper.max_opening_m)
         escape_move = escape(transit, start, obstacles, open_hand_world)
-        start_rad = escape_move.end_rad if escape_move else start.joints_rad
-
-        failures = FailureTracker(out_of_reach(name, entity.center_m))
-        allowed_pairs = (
-            (grasp, joints_rad)
-            for grasp, joints_rad in self._rank_postures(grasps, start_rad)
-            if transit.planner.allows(
-                joints_rad[None], obstacles.keep_out(0.0, grasp.opening_m, (), ())
-            )
+        picker = PickPlanner(
+            transit=transit,
+            settings=settings,
+            obstacles=obstacles,
+            entity=entity,
+            name=name,
+            start_rad=escape_move.end_rad if escape_move else start.joints_rad,
+            lift_m=lift_m,
+            finder=finder,
+            blended=blended,
         )
-        for grasp, joints_rad in itertools.islice(allowed_pairs, _MAX_ATTEMPTS):
-            held = HeldObject(entity, name, grasp)
-            unpadded_world = obstacles.world(0.0, grasp.opening_m, without=[entity.id])
-            padded_world = obstacles.world(settings.clearance_m, grasp.opening_m)
-            approach_m = max(settings.approach_m, held.depth_m + _PREGRASP_GAP_M)
-            approach_line = transit.linear_path(
-                joints_rad, unpadded_world, padded_world, approach_m, -grasp.approach
-            )
-            lift = approach_line and transit.linear_path(
-                joints_rad,
-                replace(
-                    unpadded_world,
-                    keep_out=obstacles.keep_out(0.0, grasp.opening_m, held.solids, ()),
-                ),
-                obstacles.world(settings.clearance_m, grasp.width_m, held.solids, [entity.id]),
-                lift_m,
-            )
-            if not approach_line or not lift:
-                failures.add(no_finger_room(name))
-                continue
-            carry_from, place = lift if blended else lift.past_clear(0), None
+        failures = [(each.entity, each.grasp) for each in failed]
+        try:
+            plan = picker.plan(avoiding(grasps, entity, failures))
+        except EdgeVlaError as error:
+            if error.code not in _MENDED_BY_ANOTHER_GRASP:
+                raise
+            tried = {each.tool_to_base.tobytes() for each in grasps}
+            grasps = propose(self._grasp_generator, replace(request, exhaustive=True))
+            grasps = [each for each in grasps if each.tool_to_base.tobytes() not in tried]
             try:
-                if finder:
-                    placer = PlacePlanner(transit, settings, obstacles, finder, held, blended)
-                    place = placer.plan(carry_from)
-            except EdgeVlaError as error:
-                # With a given turn, another grasp leaves the wrist at another angle.
-                if error.code is ErrorCode.OUT_OF_REACH and finder and finder.keeps_turn:
-                    failures.furthest_error = error
-                else:
-                    failures.add(error)
-                continue
-            approach = transit.approach_along(start_rad, approach_line, padded_world)
-            if approach is None:
-                failures.add(no_path(f"to {name}"))
-                continue
-            return PickPlan(
-                escape=escape_move,
-                approach=MovePlan(approach, grasp.tool_to_base),
-                fingers_ready_s=self._time_within(
-                    approach, approach_line.clear_index * LINE_STEP_M
-                ),
-                held=held,
-                lift=transit.retreat_along(lift),
-                retreat=transit.retreat_along(approach_line),
-                place=place,
-            )
-        raise failures.furthest_error
+                plan = picker.plan(avoiding(grasps, entity, failures))
+            except EdgeVlaError as later_error:
+                # Report the later error only if the new grasps got past the object.
+                is_further = later_error.code is ErrorCode.NO_ROOM
+                raise later_error if is_further else error from None
+        return replace(plan, escape=escape_move)
 
     @_citing_rules
     def place(self, start: StartState, step: Step | None, *, blended: bool = False) -> PlacePlan:
@@ -346,27 +322,6 @@ class PrimitivePlanner:
         padded_world = obstacles.world(clearance_m, start.opening_m, start.load, start.held_ids)
         escape_move = escape(self._transit, start, obstacles, padded_world)
         return escape_move.end_rad if escape_move else start.joints_rad, padded_world, escape_move
-
-    def _rank_postures(
-        self, grasps: list[Grasp], start_rad: FloatArray
-    ) -> list[tuple[Grasp, FloatArray]]:
-        """Pair each grasp with each posture that reaches it, ordered by travel time and score."""
-
-        def cost_s(pair: tuple[Grasp, FloatArray]) -> float:
-            grasp, joints_rad = pair
-            # The travel counts twice, for the way back. The wrist's rotation breaks ties.
-            travel_s = self._transit.limits.travel_time_s(start_rad, joints_rad)
-            return 2 * travel_s + 0.01 * abs(float(joints_rad[-1] - start_rad[-1])) - grasp.score
-
-        reach = self._transit.reach
-        pairs = [(one, joints) for one in grasps for joints in reach(one.tool_to_base, start_rad)]
-        return sorted(pairs, key=cost_s)
-
-    def _time_within(self, trajectory: Trajectory, distance_m: float) -> float:
-        """The time after which the tool stays within a distance of its goal."""
-        points_m = self._transit.kinematics.tool_pose(trajectory.positions_rad)[:, :3, 3]
-        outside = np.linalg.norm(points_m - points_m[-1], axis=1) > distance_m
-        return float(trajectory.times_s[outside].max(initial=0.0))
 
 
 def _load_tipped_by(held: HeldObject | None, tool_to_base: Transform) -> HeldObject | None:

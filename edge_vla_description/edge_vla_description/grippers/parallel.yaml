@@ -9,4 +9,5 @@ gripper:
   openings:
     - {width_m: 0.0, command: 0.0}
     - {width_m: 0.085, command: 0.0425}
+  squeeze_command: -0.015
   simulation: {stiffness: 1500.0, damping: 60.0, max_effort: 60.0, friction: 1.0}

@@ -11,4 +11,5 @@ gripper:
     - {width_m: 0.0621, command: 0.1}
     - {width_m: 0.0347, command: 0.2}
     - {width_m: 0.0, command: 0.33}
+  squeeze_command: 0.42
   simulation: {stiffness: 30.0, damping: 1.2, max_effort: 8.0, friction: 1.0}

@@ -15,11 +15,11 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, yaw_of
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_common.types.scene import Scene
+from edge_vla_control.grasping.antipodal import TopDownGraspGenerator
 from edge_vla_control.grasping.clearance import Clutter
 from edge_vla_control.grasping.destination import Destination
 from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.proposals import propose_grasps
-from edge_vla_control.grasping.top_down import TopDownGraspGenerator
 from edge_vla_control.model import shapes
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits
