@@ -16,7 +16,8 @@ setup(
     entry_points={
         "console_scripts": ["perception = edge_vla_perception.node:main"],
         "edge_vla.segmenters": [
-            "geometric = edge_vla_perception.segmentation.geometric:GeometricSegmenter"
+            "geometric = edge_vla_perception.segmentation.geometric:GeometricSegmenter",
+            "sam = edge_vla_perception.segmentation.learned.segmenter:SamSegmenter",
         ],
         "edge_vla.scene_models": ["tracker = edge_vla_perception.tracking.tracker:Tracker"],
     },

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
+from edge_vla_perception.segmentation.learned.weights import has_torch
 from edge_vla_perception.tracking.numbering import parse_first_ids
 
 
@@ -159,8 +160,9 @@ class PerceptionParameters(Parameters):
         description="The path of a file of surfaces beside the table. Control shares it.",
     )
     segmenter: str = Field(
-        default="geometric",
-        description="The plug-in that finds the things in a frame, from edge_vla.segmenters.",
+        default="auto",
+        description="The plug-in that finds the things in a frame, from edge_vla.segmenters. "
+        "auto is sam where PyTorch is installed, and else geometric.",
     )
     scene_model: str = Field(
         default="tracker",
@@ -169,6 +171,13 @@ class PerceptionParameters(Parameters):
     camera: CameraParameters = CameraParameters()
     camera_pose: CameraPoseParameters = CameraPoseParameters()
     table: TableParameters = TableParameters()
+
+    @property
+    def segmenter_plugin(self) -> str:
+        """The name of the segmenter, with ``auto`` resolved."""
+        if self.segmenter != "auto":
+            return self.segmenter
+        return "sam" if has_torch() else "geometric"
 
     @field_validator("first_ids")
     @classmethod

@@ -43,7 +43,7 @@ class Perceiver:
 
     def __init__(self, parameters: PerceptionParameters | None = None) -> None:
         self._parameters = parameters = parameters or PerceptionParameters()
-        make_segmenter = load_plugin(segmenter.ENTRY_POINT_GROUP, parameters.segmenter)
+        make_segmenter = load_plugin(segmenter.ENTRY_POINT_GROUP, parameters.segmenter_plugin)
         self._make_model = load_plugin(scene_model.ENTRY_POINT_GROUP, parameters.scene_model)
         self._segmenter: segmenter.Segmenter = make_segmenter()
         self._model: scene_model.SceneModel = self._make_model(

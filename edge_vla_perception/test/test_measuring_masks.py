@@ -22,6 +22,7 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.frames import InstanceMask
 from edge_vla_common.types.scene import Mask
 from edge_vla_perception.imaging import masks
+from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver, measure
 from edge_vla_perception.segmentation.geometric import GeometricSegmenter
 
@@ -29,7 +30,9 @@ from edge_vla_perception.segmentation.geometric import GeometricSegmenter
 def perceive(monkeypatch, regions, solids, arm=None, **options):
     instances = [InstanceMask.from_image(region) for region in regions]
     monkeypatch.setattr(GeometricSegmenter, "segment", lambda *_: instances)
-    return Perceiver().perceive(render(solids, **options), OVERHEAD, arm)
+    return Perceiver(PerceptionParameters(segmenter="geometric")).perceive(
+        render(solids, **options), OVERHEAD, arm
+    )
 
 
 @both_sensors
@@ -58,7 +61,7 @@ def test_masks_give_a_container_and_its_contents(monkeypatch, floor_m):
 
 
 def test_a_card_keeps_its_id_when_it_is_moved(monkeypatch):
-    perceiver, ids = Perceiver(), []
+    perceiver, ids = Perceiver(PerceptionParameters(segmenter="geometric")), []
     for at, yaw_deg in (((0.5, 0.1), 10), ((0.4, -0.2), -20)):
         solid = card(at, glyph("3"), yaw_deg)
         instances = [InstanceMask.from_image(true_mask([solid]))]

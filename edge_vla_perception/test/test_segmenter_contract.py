@@ -19,6 +19,8 @@ SOLIDS = [
 
 @pytest.fixture(params=plugin_names(ENTRY_POINT_GROUP))
 def name(request):
+    if request.param == "sam":
+        pytest.importorskip("torch")
     return request.param
 
 

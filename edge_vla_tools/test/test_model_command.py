@@ -39,7 +39,13 @@ def own_profile(tmp_path):
 def test_list_shows_every_profile_with_its_licence(capsys):
     assert run("list") == 0
     rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()[1:]}
-    assert list(rows) == [*profile_names(), "whisper-tiny", "whisper-base", "whisper-small"]
+    assert list(rows) == [
+        *profile_names(),
+        "sam2.1-tiny",
+        "whisper-tiny",
+        "whisper-base",
+        "whisper-small",
+    ]
     assert "non-commercial" in rows["qwen2.5-vl-3b-edgellm"]
 
 

@@ -40,7 +40,7 @@ class Download:
 APP = Download("app", "ROS 2, PyTorch and the planner", download_gb=1.26, disk_gb=5.6)
 SIM = Download("sim", "Gazebo", download_gb=0.83, disk_gb=3.4)
 PYTHON310 = Download("python310", "Python 3.10 for the tests", download_gb=0.3, disk_gb=1.5)
-DEFAULT_MODEL = Download("embedded", "the embedded model", download_gb=1.54, disk_gb=1.6)
+DEFAULT_MODEL = Download("embedded", "the embedded model and SAM", download_gb=1.7, disk_gb=1.8)
 EXTRAS = ("speech", "voices")
 
 

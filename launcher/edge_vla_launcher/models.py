@@ -63,7 +63,7 @@ def download(runtime: Runtime, arguments: argparse.Namespace) -> None:
 def _receipt(runtime: Runtime) -> Path:
     """The receipt's path, in the build of the package that defines the default model."""
     reasoning = next(build for build in runtime.builds if build.name == "edge_vla_reasoning")
-    return reasoning.folder / f"weights-{digest(runtime.model_cache)}.json"
+    return reasoning.folder / f"models-{digest(runtime.model_cache)}.json"
 
 
 def _files_exist(receipt: Path) -> bool:

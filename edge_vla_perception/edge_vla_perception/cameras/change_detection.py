@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.imaging.colors import BLACK_LEVEL
-from edge_vla_perception.imaging.masks import FloatImage
+from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 
 _MAD_TO_SIGMA = 1.48  # From median absolute deviation to standard deviation.
 _COLOR_CELL_M = 0.006  # Colours are averaged over cells of this size.
@@ -32,8 +32,19 @@ class ChangeDetector:
         self._pixel_m = pixel_m
 
     def is_unchanged(self, frame: Frame) -> bool:
-        same_lens = frame.lens == self._reference.lens
-        return same_lens and self._same_colors(frame) and self._same_depths(frame)
+        return (
+            frame.lens == self._reference.lens
+            and not self._changed_colors(frame).any()
+            and not self._changed_depths(frame).any()
+        )
+
+    def changed_pixels(self, frame: Frame) -> BoolImage:
+        """Where a frame differs, to within a centimetre."""
+        if frame.lens != self._reference.lens:
+            return np.ones(frame.depth_m.shape, dtype=bool)
+        cells = self._changed_colors(frame).any(axis=2).view(np.uint8)
+        in_color = cv2.resize(cells, frame.depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        return np.asarray((in_color > 0) | self._changed_depths(frame))
 
     def _in_pixels(self, length_m: float) -> int:
         return max(1, round(length_m / self._pixel_m))
@@ -51,12 +62,12 @@ class ChangeDetector:
         limits = np.maximum(_MAX_COLOR_CHANGE * (cells + BLACK_LEVEL), _MAX_EDGE_FLICKER * contrast)
         return cells, 1 + limits
 
-    def _same_colors(self, frame: Frame) -> bool:
+    def _changed_colors(self, frame: Frame) -> BoolImage:
         cells, limits = self._reference_colors
         changes = np.abs(self._color_cells(frame) - cells)
         # Estimate noise from the mean. Most changes round to 0, so the median would be 0.
         noise = min(8 * float(changes.mean()), _MAX_COLOR_NOISE)
-        return bool((changes <= limits + noise).all())
+        return np.asarray(changes > limits + noise)
 
     def _disparity(self, frame: Frame) -> FloatImage:
         """Inverse depth, whose noise is the same at any distance, scaled to metres at the table."""
@@ -73,20 +84,21 @@ class ChangeDetector:
         local_min[holes] = local_max[holes] = np.nan
         return disparity, local_min, local_max
 
-    def _same_depths(self, frame: Frame) -> bool:
+    def _changed_depths(self, frame: Frame) -> BoolImage:
         (before, local_min, local_max), current = self._reference_disparity, self._disparity(frame)
         new_holes = np.isnan(current).astype(np.float32) - np.isnan(before)
         rises_m = (current[::8, ::8] - before[::8, ::8]).ravel()
         rises_m = rises_m[np.isfinite(rises_m)]
-        if self._largest_window_mean(new_holes) > _MAX_HOLE_CHANGE or not rises_m.size:
-            return False
+        if not rises_m.size:
+            return np.ones(current.shape, dtype=bool)
         # Subtract the median, so that a camera that has moved does not count as noise.
         noise_m = _MAD_TO_SIGMA * float(np.median(np.abs(rises_m - np.median(rises_m))))
         step_m = max(_MIN_DEPTH_STEP_M, 2.5 * noise_m)
         steps = (current > local_max + step_m).astype(np.float32) - (current < local_min - step_m)
-        return self._largest_window_mean(steps) < _MAX_EDGE_SHIFT_M / _DEPTH_WINDOW_M
+        has_moved = self._window_means(steps) >= _MAX_EDGE_SHIFT_M / _DEPTH_WINDOW_M
+        return has_moved | (self._window_means(new_holes) > _MAX_HOLE_CHANGE)
 
-    def _largest_window_mean(self, values: FloatImage) -> float:
+    def _window_means(self, values: FloatImage) -> FloatImage:
+        """The magnitude of the mean around each pixel."""
         window = (self._in_pixels(_DEPTH_WINDOW_M),) * 2
-        means = cv2.blur(values, window, borderType=cv2.BORDER_CONSTANT)
-        return float(cv2.norm(means, cv2.NORM_INF))
+        return np.abs(cv2.blur(values, window, borderType=cv2.BORDER_CONSTANT))

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from edge_vla_common.geometry.transforms import FloatArray, Pixel
 from edge_vla_common.types.scene import Mask
@@ -65,6 +66,13 @@ def components(region: BoolImage, min_pixels: float = 1) -> Iterator[Mask]:
         if area >= min_pixels:
             inside = labels[top : top + height, left : left + width] == label
             yield Mask(((x & ~1) + left, (y & ~1) + top), inside)
+
+
+def cropped(region: BoolImage) -> Mask:
+    """A region of the whole image as a `Mask`."""
+    left, top, columns, rows = cv2.boundingRect(region.view(np.uint8))
+    inside = region[top : top + rows, left : left + columns].copy()
+    return Mask((left, top), inside) if rows else EMPTY
 
 
 def values_in(image: NDArray[Any], mask: Mask) -> NDArray[Any]:
@@ -133,3 +141,9 @@ def inner_pixel(mask: Mask) -> Pixel:
         np.linalg.norm(interior_pixels - interior_pixels.mean(axis=0), axis=1).argmin()
     ]
     return int(column) + mask.origin[0], int(row) + mask.origin[1]
+
+
+def nearest_in(region: BoolImage, values: NDArray[Any]) -> NDArray[Any]:
+    """For each pixel, the value at the region's pixel that is nearest to it."""
+    indices = ndimage.distance_transform_edt(~region, return_distances=False, return_indices=True)
+    return np.asarray(values[tuple(indices)])

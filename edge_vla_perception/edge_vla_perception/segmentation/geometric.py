@@ -6,10 +6,11 @@ from shapely.geometry import Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.frames import InstanceMask, PosedFrame
+from edge_vla_common.types.scene import Entity
 from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.polygons import bounding_box, convex_hull, points_along
 from edge_vla_perception.measurement.entities import measure_flat
-from edge_vla_perception.measurement.height_map import height_map_of
+from edge_vla_perception.measurement.height_map import HeightMap, height_map_of
 from edge_vla_perception.segmentation.raised import find_raised_entities
 from edge_vla_perception.segmentation.rectangles import (
     MAX_SIDE,
@@ -28,14 +29,20 @@ class GeometricSegmenter:
         height_map = height_map_of(frame)
         entities = find_raised_entities(height_map)
         entities += find_thin_entities(height_map, entities)
-        uncovered = height_map.uncovered(entities)
-        view = TopView(height_map, uncovered)
-        rectangles = find_rectangles(view)
-        for outline in rectangles + _convex_patches(view, rectangles):
-            footprint_m = convex_hull(view.origin_m + outline * CELL_M)
-            if flat_entity := measure_flat(height_map, uncovered, footprint_m):
-                entities.append(flat_entity)
+        entities += find_flat_entities(height_map, entities)
         return [InstanceMask(entity.mask, entity) for entity in entities]
+
+
+def find_flat_entities(height_map: HeightMap, raised_entities: list[Entity]) -> list[Entity]:
+    """The cards and other flat objects on the part of the table that the others leave in view."""
+    uncovered = height_map.uncovered(raised_entities)
+    view = TopView(height_map, uncovered)
+    rectangles = find_rectangles(view)
+    entities = (
+        measure_flat(height_map, uncovered, convex_hull(view.origin_m + outline * CELL_M))
+        for outline in rectangles + _convex_patches(view, rectangles)
+    )
+    return [entity for entity in entities if entity]
 
 
 def _convex_patches(view: TopView, known_outlines: list[FloatArray]) -> list[FloatArray]:

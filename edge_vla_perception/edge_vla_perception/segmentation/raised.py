@@ -92,10 +92,10 @@ def _label_parts(height_map: HeightMap, blob: Mask, min_pixels: float) -> NDArra
     labels[stats[labels, cv2.CC_STAT_AREA] < min_pixels] = 0
     if len(np.unique(labels[labels > 0])) < 2:
         return blob.inside.astype(np.int32)
-    return _grow_labels(height_map, blob, labels)
+    return grow_labels(height_map, blob, labels)
 
 
-def _grow_labels(height_map: HeightMap, blob: Mask, cores: NDArray[np.int32]) -> NDArray[np.int32]:
+def grow_labels(height_map: HeightMap, blob: Mask, cores: NDArray[np.int32]) -> NDArray[np.int32]:
     """Give each unlabelled pixel of a blob the label of its most similar neighbour."""
     labels, window = np.pad(cores, 1), blob.window
     flat_labels, width = labels.ravel(), labels.shape[1]

@@ -9,11 +9,12 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 
-from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_tools.cli.host import Host
 
 try:
     from edge_vla_control.parameters import installed_planner
+    from edge_vla_perception.segmentation.learned import weights as sam_weights
     from edge_vla_reasoning.backends.profile import load_model_profile
     from edge_vla_reasoning.parameters import ReasoningParameters
     from edge_vla_reasoning.probe import Finding, probe_model
@@ -58,6 +59,7 @@ def diagnose(model: str, endpoint: str) -> Iterator[Finding]:
         yield moveit
         if moveit.passed:
             yield check_imports("planner", ["moveit.planning"], remedy)
+    yield check_segmenter()
     yield from probe_model(ReasoningParameters(model=model, endpoint=endpoint))
 
 
@@ -75,6 +77,22 @@ def check_numpy(version: str, remedy: str) -> Finding:
     if version.startswith("1."):
         return Finding("NumPy", True, version)
     return Finding("NumPy", False, f"Humble's binaries need NumPy 1, not {version}. {remedy}")
+
+
+def check_segmenter() -> Finding:
+    """Load SAM. Without PyTorch the default is the geometric segmenter, which is only a note."""
+    if not sam_weights.has_torch():
+        detail = "geometric, which merges and splits real things more often. sam needs PyTorch."
+        return Finding("segmenter", None, detail)
+    try:
+        from edge_vla_perception.segmentation.learned.sam import Sam
+
+        Sam(sam_weights.require_weights())
+    except EdgeVlaError as error:
+        return Finding("segmenter", False, error.message)
+    except (ImportError, OSError) as error:
+        return Finding("segmenter", False, f"PyTorch does not import ({error}). Reinstall it.")
+    return Finding("segmenter", True, f"sam, with {sam_weights.NAME}")
 
 
 def check_moveit() -> Finding:

@@ -1,4 +1,4 @@
-"""Downloads the weights of a model, inside the runtime, which can read model profiles.
+"""Downloads the weights of the models, inside the runtime, which can read model profiles.
 
 The argument is a JSON object of the command's ``model``, ``endpoint`` and ``params`` options. The
 last line of output is a JSON object with ``code``, and either ``files`` or ``message``.
@@ -14,8 +14,10 @@ from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
+from edge_vla_perception.parameters import PerceptionParameters
+from edge_vla_perception.segmentation.learned import weights as sam_weights
 from edge_vla_reasoning.backends import weights
-from edge_vla_reasoning.backends.profile import EngineKind, load_model_profile
+from edge_vla_reasoning.backends.profile import EngineKind, ModelProfile, load_model_profile
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_tools.output import note
 
@@ -24,19 +26,35 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
     """Fetch the weights that these command-line options lead to, and return their files."""
     try:
         options = StackOptions(model=model, params_file=tuple(map(Path, params or ())))
-        node = names.REASONING_NODE
-        parameters = validate_parameters(options, {node: ReasoningParameters})[node]
-        profile = load_model_profile(parameters.model)
-        profile.endpoint_for(endpoint or parameters.endpoint)
+        nodes = {
+            names.REASONING_NODE: ReasoningParameters,
+            names.PERCEPTION_NODE: PerceptionParameters,
+        }
+        parameters = validate_parameters(options, nodes)
+        reasoning, perception = (parameters[node] for node in nodes)
+        profile = load_model_profile(reasoning.model)
+        profile.endpoint_for(endpoint or reasoning.endpoint)
     except EdgeVlaError:
         return []  # The command reports its own bad input, in its own format.
-    profile = profile.recogniser
+    files = _download_recogniser(profile.recogniser)
+    if perception.segmenter_plugin == "sam":
+        if sam_weights.cached_weights() is None:
+            _announce(sam_weights.NAME)
+        files.append(str(sam_weights.download_weights()))
+    return files
+
+
+def _download_recogniser(profile: ModelProfile) -> list[str]:
     if profile.engine is EngineKind.HTTP:
         return []
     if weights.local_weights(profile) is None:
-        note(f"edge-vla: Downloading the model {profile.name} to {os.environ['HF_HUB_CACHE']} ...")
+        _announce(profile.name)
         weights.download_weights(profile)
     return [str(file) for file in weights.require_weights(profile).iterdir() if file.is_file()]
+
+
+def _announce(name: str) -> None:
+    note(f"edge-vla: Downloading the model {name} to {os.environ['HF_HUB_CACHE']} ...")
 
 
 if __name__ == "__main__":

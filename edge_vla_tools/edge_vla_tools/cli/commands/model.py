@@ -40,12 +40,15 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_perception.segmentation.learned import weights as sam
     from edge_vla_reasoning.backends.profile import load_model_profile, profile_names
 
     if arguments.action == "list":
         _list([load_model_profile(name) for name in profile_names()])
     elif arguments.action == "pull" and arguments.profile in speech.DOWNLOAD_MB:
         show(str(speech.fetch_weights(arguments.profile)))
+    elif arguments.action == "pull" and arguments.profile == sam.NAME:
+        show(str(sam.download_weights().parent))
     elif arguments.action == "pull":
         _pull(load_model_profile(arguments.profile))
     else:
@@ -54,6 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _list(profiles: "list[ModelProfile]") -> None:
+    from edge_vla_perception.segmentation.learned import weights as sam
     from edge_vla_reasoning.backends.weights import local_weights
 
     rows = [("PROFILE", "PULLED", "LICENCE", "DESCRIPTION")]
@@ -61,6 +65,8 @@ def _list(profiles: "list[ModelProfile]") -> None:
         is_remote = each.server and not each.weights
         pulled = "-" if is_remote else "yes" if local_weights(each) else "no"
         rows.append((each.name, pulled, each.license, each.description))
+    pulled = "yes" if sam.cached_weights() else "no"
+    rows.append((sam.NAME, pulled, "Apache-2.0", f"The segmenter sam, {sam.DOWNLOAD_MB} MB."))
     for name, size_mb in speech.DOWNLOAD_MB.items():
         pulled = "yes" if speech.cached_weights(name) else "no"
         rows.append((name, pulled, "Apache-2.0", f"Speech to text, {size_mb} MB: --speech-model."))
@@ -70,6 +76,8 @@ def _list(profiles: "list[ModelProfile]") -> None:
 
 
 def _pull(profile: "ModelProfile") -> None:
+    from edge_vla_perception.segmentation.learned import weights as sam
+    from edge_vla_reasoning.backends.profile import EngineKind
     from edge_vla_reasoning.backends.weights import download_weights, local_weights
 
     note(f"{profile.name}: the licence is {profile.license}.")
@@ -81,6 +89,10 @@ def _pull(profile: "ModelProfile") -> None:
             f"{profile.server.endpoint}."
         )
     download_weights(profile)
+    if (
+        profile.engine is EngineKind.EMBEDDED
+    ):  # One pull prepares the default stack for offline use.
+        sam.download_weights()
     show(str(local_weights(profile)))
 
 

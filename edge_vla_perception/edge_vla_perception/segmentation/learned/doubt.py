@@ -1,0 +1,105 @@
+"""Decides which of geometry's entities can be trusted, so that simple scenes need no SAM.
+
+Geometry is reliable for upright boxes and cylinders, balls and bins. A blob of raised pixels is in
+doubt unless such shapes explain all of it.
+"""
+
+import numpy as np
+import shapely
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.scene import Entity, Mask
+from edge_vla_perception.imaging import colors, masks
+from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.measurement.height_map import HeightMap
+from edge_vla_perception.measurement.raised_region import RaisedRegion
+
+_MIN_AREA_M2 = 2e-4  # Fewer raised pixels than this, in no entity, are noise.
+_MIN_FIT = 0.92  # The fraction of a thing's pixels that must fit a shape or a colour.
+_MIN_BIN_COLOR_FIT = 0.75  # A bin may carry a label.
+_CHROMA_TOLERANCE = 0.35
+_MAX_WALL_M = 0.015
+_HELD_GAP_M = 0.02  # A thing this near to the robot is in its gripper, or about to be.
+
+
+def split_by_doubt(
+    height_map: HeightMap, entities: list[Entity], robot_spheres_m: FloatArray | None
+) -> tuple[list[Entity], BoolImage]:
+    """Return the raised entities that can be trusted, and the raised pixels that are in doubt."""
+    labels = np.zeros(height_map.raised.shape, np.int32)
+    for label, entity in enumerate(entities, 1):
+        labels[entity.mask.window][entity.mask.inside] = label
+    min_pixels = _MIN_AREA_M2 / height_map.pixel_m**2
+    # One false entry stands for the pixels of no entity.
+    is_simple = np.array([False, *(_is_simple(height_map, each) for each in entities)])
+    blobs = [
+        (blob, np.bincount(masks.values_in(labels, blob), minlength=len(is_simple)))
+        for blob in masks.components(height_map.raised, min_pixels / 2)
+        if not _is_at_robot(height_map, blob, robot_spheres_m)
+    ]
+    doubtful, is_trusted = np.zeros_like(height_map.raised), np.ones(len(is_simple), dtype=bool)
+    for blob, counts in blobs:
+        is_unexplained = counts[0] > max(min_pixels, (1 - _MIN_FIT) * counts.sum())
+        is_stray = not counts[1:].any() and not _is_over_table(height_map, blob)
+        if (is_unexplained and not is_stray) or (counts * ~is_simple)[1:].any():
+            is_trusted &= counts == 0
+    is_trusted[0] = True
+    for blob, counts in blobs:  # An entity may span blobs, as a bin with broken walls does.
+        is_stray = not counts[1:].any()
+        if (counts * ~is_trusted).any() or (
+            is_stray and counts[0] > min_pixels and _is_over_table(height_map, blob)
+        ):
+            doubtful[blob.window] |= blob.inside
+    trusted = [each for each, keep in zip(entities, is_trusted[1:], strict=True) if keep]
+    return trusted, doubtful & ~(is_trusted[labels] & (labels > 0))
+
+
+def _is_over_table(height_map: HeightMap, blob: Mask) -> bool:
+    xy_m = masks.values_in(height_map.points_m, blob)[::5, :2]
+    return bool(shapely.contains_xy(height_map.table_outline, *xy_m.T).mean() > 0.1)
+
+
+def _is_at_robot(height_map: HeightMap, blob: Mask, spheres_m: FloatArray | None) -> bool:
+    if spheres_m is None or not len(spheres_m):
+        return False
+    points_m = masks.values_in(height_map.points_m, blob)
+    points_m = points_m[:: 1 + len(points_m) // 100] + np.array([0, 0, height_map.table_z_m])
+    gaps_m = np.linalg.norm(points_m[:, None] - spheres_m[:, :3], axis=2) - spheres_m[:, 3]
+    return bool(np.median(gaps_m.min(axis=1)) < _HELD_GAP_M)
+
+
+def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
+    """Whether an entity is a ball, a bin, or an upright prism that is plain or regular."""
+    pixels = masks.to_indices(
+        masks.intersect(entity.mask, height_map.reliable), height_map.width_px
+    )
+    pixels = pixels[height_map.raised.ravel()[pixels]]
+    if not len(pixels):
+        return False
+    if RaisedRegion(height_map, pixels).sphere is not None:
+        return True
+    pixels = pixels[:: 1 + len(pixels) // 500]
+    x, y, heights_m = height_map.points_m.reshape(-1, 3)[pixels].T
+    chroma = colors.chroma(colors.to_log(height_map.rgb.reshape(-1, 3)[pixels]))
+    color_fit = (colors.max_abs(chroma - np.median(chroma, axis=0)) < _CHROMA_TOLERANCE).mean()
+    outline, top_m = entity.outline, entity.top_z_m - height_map.table_z_m
+    tolerance_m = 0.0015 + 3 * height_map.noise_m
+    if entity.is_hollow:
+        on_walls = ~shapely.contains_xy(outline.buffer(-_MAX_WALL_M), x, y)
+        fits = on_walls | (heights_m < _MAX_WALL_M)
+        return bool(color_fit > _MIN_BIN_COLOR_FIT and fits.mean() > _MIN_FIT)
+    inner = outline.buffer(-(2 * height_map.pixel_m + height_map.noise_m))
+    is_inner = shapely.contains_xy(inner, x, y)
+    if (is_inner & (np.abs(heights_m - top_m) > tolerance_m)).mean() > 1 - _MIN_FIT:
+        return False
+    # The whole top must be there, except where something higher hides it.
+    top = masks.intersect(height_map.mask_at(entity.footprint_m, top_m), height_map.reliable)
+    core = Mask(top.origin, top.inside & masks.erode_cropped(masks.dilate(top.inside), 2))
+    is_there = masks.values_in(height_map.height_m, core) > top_m - tolerance_m
+    if not is_there.size or is_there.mean() < _MIN_FIT:
+        return False
+    length_m, width_m = sorted(entity.size_m[:2], reverse=True)
+    fill = outline.area / (length_m * width_m)
+    is_round = width_m > 0.9 * length_m and abs(fill - np.pi / 4) < 0.06
+    is_behind_robot = masks.dilate(height_map.occluders, 4)[entity.mask.window].any()
+    return bool(fill > 0.88 or is_round or is_behind_robot or color_fit > _MIN_FIT)

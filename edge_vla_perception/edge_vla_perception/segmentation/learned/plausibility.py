@@ -1,0 +1,111 @@
+"""Tells masks of things from those of the table, its shadows and grain, walls and furniture."""
+
+import numpy as np
+
+from edge_vla_common.types.scene import MAX_FLAT_HEIGHT_M, Mask
+from edge_vla_perception.imaging import colors, masks
+from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.segmentation.learned.evidence import Evidence, Window, is_unlike_table
+from edge_vla_perception.segmentation.learned.proposals import Proposal
+
+_MAX_SIZE_M = 0.6
+_MIN_LOW_AREA_M2 = 1.5e-4
+_MAX_STRAY_FRACTION = 0.2  # Of a mask's pixels, those on the bare table or out of reach.
+_MIN_LOW_QUALITY = 0.7  # Depth hardly confirms a low thing, so SAM must be sure of it.
+_MIN_CONTRAST = 0.15  # In log colour. With less, a slight rise is the sensor's warp.
+_RING_M = 0.012  # A mask is compared with its surroundings up to this distance.
+_MIN_STEP_M = 0.03  # A free-standing thing is this much nearer than what is seen beside it.
+
+
+def is_plausible(evidence: Evidence, proposal: Proposal) -> bool:
+    """Whether a mask can be a thing on the table, or a part of one."""
+    mask = proposal.mask
+
+    def fraction(pixels: BoolImage) -> float:
+        return float(masks.values_in(pixels, mask).mean())
+
+    if max(fraction(evidence.out_of_reach), fraction(evidence.taken)) > _MAX_STRAY_FRACTION:
+        return False
+    usable = masks.intersect(mask, evidence.measured & ~evidence.out_of_reach)
+    points_m = masks.values_in(evidence.points_m, usable)[::3]
+    if (
+        len(points_m)
+        and np.ptp(np.percentile(points_m, (3, 97), axis=0), axis=0).max() > _MAX_SIZE_M
+    ):
+        return False
+    if evidence.height_map.blurs_edges and _is_depth_artefact(evidence, mask):
+        return False
+    raised = masks.intersect(mask, evidence.raised).inside
+    if raised.mean() > 0.15 * mask.inside.mean():
+        # A bowl's floor is level with the table, but lies within its raised rim.
+        on_table = masks.intersect(mask, evidence.level).inside & ~masks.filled_hull(raised)
+        if on_table.sum() < _MAX_STRAY_FRACTION * proposal.area:
+            return True
+    is_sure = proposal.point is not None or proposal.quality > _MIN_LOW_QUALITY
+    return is_sure and _is_low_thing(evidence, mask)
+
+
+def _is_depth_artefact(evidence: Evidence, mask: Mask) -> bool:
+    """Whether only depth shows a mask. Stereo depth warps the table, and bleeds around things."""
+    outline = mask.inside & ~masks.erode_cropped(mask.inside)
+    sharpness = evidence.near_edges[mask.window][outline].mean()
+    if masks.values_in(evidence.like_table, mask).mean() < 0.7:
+        return bool(sharpness < 0.4)
+    top_m = np.percentile(masks.values_in(evidence.height_m, mask), 60)
+    return bool(sharpness < 0.75 or top_m < 3 * evidence.height_map.min_raised_m)
+
+
+def _is_low_thing(evidence: Evidence, mask: Mask) -> bool:
+    """Whether a mask differs from the table around it, in height, colour or having no depth."""
+    window, inside, around = _with_ring(evidence, mask)
+    ring = around & evidence.level[window]
+    if inside.sum() * evidence.pixel_m**2 < _MIN_LOW_AREA_M2 or ring.sum() < 0.25 * around.sum():
+        return False
+    if evidence.before_table[window][inside].mean() < 0.7:
+        return False
+    log_colors, heights_m = evidence.log_colors[window], evidence.height_m[window]
+    gaps = log_colors[inside] - np.median(log_colors[ring], axis=0)
+    measured = inside & evidence.measured[window]
+    if measured.sum() < inside.sum() / 2:
+        return not evidence.at_image_edge[window][inside].any()
+    rise_m = np.median(heights_m[measured]) - np.median(heights_m[ring])
+    if rise_m > max(MAX_FLAT_HEIGHT_M, 1.5 * evidence.height_map.noise_m):
+        return bool(np.median(colors.max_abs(gaps)) > _MIN_CONTRAST)
+    is_surrounded = ring.sum() > 0.6 * around.sum()
+    return bool(is_surrounded and is_unlike_table(gaps).mean() > 0.6)
+
+
+def is_on_table(evidence: Evidence, mask: Mask) -> bool:
+    """Whether a whole thing is on the table, unlike a part of a wall or of the furniture.
+
+    A mask that lies beyond the visible table, or that leaves the image, must stand out from its
+    background. One that does both is no thing.
+    """
+    measured = masks.intersect(mask, evidence.measured)
+    area = measured.inside.sum()
+    if area < 0.2 * mask.inside.sum():
+        return bool(masks.values_in(evidence.before_table, mask).mean() > 0.5)
+    is_over_table = masks.values_in(evidence.over_table, measured).mean() > 0.4
+    is_cut_off = masks.values_in(evidence.at_image_edge, mask).any()
+    if masks.values_in(evidence.before_table, mask).mean() > 0.6:
+        return True
+    if is_over_table != is_cut_off:
+        return bool(is_over_table)
+    window, inside, around = _with_ring(evidence, mask)
+    depths_m, known = evidence.depth_m[window], evidence.measured[window]
+    nearest = masks.nearest_in(masks.erode(inside) & known, depths_m)
+    is_behind = ~known | (depths_m > nearest + _MIN_STEP_M)
+    is_hidden = known & (depths_m < nearest - _MIN_STEP_M)
+    return bool(is_behind[around].sum() > 0.4 * (around & ~is_hidden).sum())
+
+
+def _with_ring(evidence: Evidence, mask: Mask) -> tuple[Window, BoolImage, BoolImage]:
+    """A window around a mask, and in it the mask and a ring that is clear of its blurred edge."""
+    margin = max(4, evidence.in_pixels(_RING_M))
+    rows, columns = (slice(max(x.start - margin, 0), x.stop + margin) for x in mask.window)
+    inside = mask.in_image(*evidence.size)[rows, columns].copy()
+    return (
+        (rows, columns),
+        inside,
+        masks.dilate(inside, margin) & ~masks.dilate(inside, margin // 2),
+    )
