@@ -18,6 +18,7 @@ _MIN_AREA_M2 = 2e-4  # Fewer raised pixels than this, in no entity, are noise.
 _MIN_FIT = 0.92  # The fraction of a thing's pixels that must fit a shape or a colour.
 _MIN_BIN_COLOR_FIT = 0.75  # A bin may carry a label.
 _CHROMA_TOLERANCE = 0.35
+_MIN_RECTANGLE_FILL = 0.88  # Of its bounding box. A circle fills 0.79.
 _MAX_WALL_M = 0.015
 _HELD_GAP_M = 0.02  # A thing this near to the robot is in its gripper, or about to be.
 
@@ -43,6 +44,8 @@ def split_by_doubt(
         is_stray = not counts[1:].any() and not _is_over_table(height_map, blob)
         if (is_unexplained and not is_stray) or (counts * ~is_simple)[1:].any():
             is_trusted &= counts == 0
+    # A simple shape may be a part of its neighbour, as a cap or a mug's body is. A bin is not.
+    is_trusted[1:] |= is_simple[1:] & np.array([_is_bin(each) for each in entities], dtype=bool)
     is_trusted[0] = True
     for blob, counts in blobs:  # An entity may span blobs, as a bin with broken walls does.
         is_stray = not counts[1:].any()
@@ -52,6 +55,14 @@ def split_by_doubt(
             doubtful[blob.window] |= blob.inside
     trusted = [each for each, keep in zip(entities, is_trusted[1:], strict=True) if keep]
     return trusted, doubtful & ~(is_trusted[labels] & (labels > 0))
+
+
+def _is_bin(entity: Entity) -> bool:
+    return entity.is_hollow and _box_fill(entity) > _MIN_RECTANGLE_FILL
+
+
+def _box_fill(entity: Entity) -> float:
+    return float(entity.outline.area / np.prod(entity.size_m[:2]))
 
 
 def _is_over_table(height_map: HeightMap, blob: Mask) -> bool:
@@ -74,8 +85,9 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
         masks.intersect(entity.mask, height_map.reliable), height_map.width_px
     )
     pixels = pixels[height_map.raised.ravel()[pixels]]
+    is_lower_layer = entity.visible_fraction < 1  # Of a stack, which geometry has split by colour.
     if not len(pixels):
-        return False
+        return is_lower_layer
     if RaisedRegion(height_map, pixels).sphere is not None:
         return True
     pixels = pixels[:: 1 + len(pixels) // 500]
@@ -84,6 +96,8 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     color_fit = (colors.max_abs(chroma - np.median(chroma, axis=0)) < _CHROMA_TOLERANCE).mean()
     outline, top_m = entity.outline, entity.top_z_m - height_map.table_z_m
     tolerance_m = 0.0015 + 3 * height_map.noise_m
+    if is_lower_layer:
+        return bool(color_fit > _MIN_BIN_COLOR_FIT)
     if entity.is_hollow:
         on_walls = ~shapely.contains_xy(outline.buffer(-_MAX_WALL_M), x, y)
         fits = on_walls | (heights_m < _MAX_WALL_M)
@@ -99,7 +113,7 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     if not is_there.size or is_there.mean() < _MIN_FIT:
         return False
     length_m, width_m = sorted(entity.size_m[:2], reverse=True)
-    fill = outline.area / (length_m * width_m)
+    fill = _box_fill(entity)
     is_round = width_m > 0.9 * length_m and abs(fill - np.pi / 4) < 0.06
     is_behind_robot = masks.dilate(height_map.occluders, 4)[entity.mask.window].any()
-    return bool(fill > 0.88 or is_round or is_behind_robot or color_fit > _MIN_FIT)
+    return bool(fill > _MIN_RECTANGLE_FILL or is_round or is_behind_robot or color_fit > _MIN_FIT)

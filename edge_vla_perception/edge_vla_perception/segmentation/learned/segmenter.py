@@ -71,6 +71,10 @@ class SamSegmenter:
         entities += [each for each in drawn if not each.is_flat]
         entities += find_thin_entities(height_map, entities)
         cards = find_flat_entities(height_map, entities)
+        for thing in drawn:  # Without depth, a thing seems flat to geometry.
+            if not thing.is_flat:
+                inside = thing.mask.in_image(*taken.shape[::-1])
+                cards = [x for x in cards if masks.values_in(inside, x.mask).mean() < 0.5]
         if marks is not None:  # Among real shadows and wood grain, some pass for rectangles.
             cards = [
                 x for x in cards if masks.values_in(marks, x.mask).mean() > _MIN_PRINT_FRACTION
