@@ -46,10 +46,17 @@ class Destination:
         low_m, high_m = np.reshape(self.area.bounds, (2, 2))
         return bool(self.area) and bool((high_m - low_m).max() <= _EXACT_WIDTH_M)
 
-    def no_room(self, object_name: str) -> EdgeVlaError:
+    def no_room(self, object_name: str, problem: str = "") -> EdgeVlaError:
+        """The error for a place that is too small or, with a ``problem``, unsafe."""
         place = self.name
         if relation := self.relation:
             place = f"{_PREPOSITIONS.get(relation, relation.value.replace('_', ' '))} {place}"
+        if problem:
+            return EdgeVlaError(
+                ErrorCode.NO_ROOM,
+                f"I cannot put {object_name} {self.place_name or place}: {problem}. "
+                "Name another place.",
+            )
         turned = ", once it is turned" if self.turn_rad else ""
         allowed = ", outside the places that you ruled out" if self.avoided else ""
         return EdgeVlaError(

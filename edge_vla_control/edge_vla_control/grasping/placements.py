@@ -2,31 +2,42 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from shapely.geometry import Polygon
 
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import (
     Transform,
     transform_from_rpy,
+    yaw_rotation,
 )
 from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.grasp import Grasp, GripperGeometry
 from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene, SupportSurface
+from edge_vla_control.grasping import stability
 from edge_vla_control.grasping.clearance import Clutter
 from edge_vla_control.grasping.destination import Destination
+from edge_vla_control.grasping.lowering import Lowering, hand_points_m
 from edge_vla_control.grasping.spots import BELOW_RIM_M, Spot, SpotSearch
 from edge_vla_control.model import shapes
+from edge_vla_control.model.height_fields import Columns, columns_of, tops_z_m
 
 _NEIGHBOUR_MARGIN_M = 0.004  # The smallest gap between the object and a neighbour.
 _SAME_LEVEL_M = 0.003  # A neighbour's top may be this far above the object's bottom.
 _SWING_FRACTION = 0.25  # A tall object may swing by this fraction of its length below the fingers.
+# The least and an ample distance from the centre of mass to the edge of its support polygon.
+_MIN_SUPPORT_MARGIN_M, _AMPLE_SUPPORT_MARGIN_M = 0.002, 0.02
 # Costs are in metres: each is equivalent to that distance from the ideal spot.
 _COST_OF_COVERING = 0.1
 _COST_OF_A_TIGHT_FIT = 0.015
 _COST_PER_M_NEAR_WALL = 10.0
+_COST_PER_M_NEAR_EDGE = 3.0
 
 
 class Placement(NamedTuple):
@@ -35,19 +46,23 @@ class Placement(NamedTuple):
     tool_to_base: Transform
     opening_m: float
     entity: Entity
+    # The entities that the object's true shape is known to clear, though its solids may not.
+    cleared_ids: tuple[int, ...] = ()
 
 
 class PlacementFinder:
     """Finds placements for one entity, given in the pose that it had when it was grasped.
 
-    The entity is only moved and turned about the vertical, so it rests on the same side as before.
+    The entity rests on the same side as before, and one that was leaning is levelled first. It is
+    tilted only to get it into a container.
     """
 
     def __init__(
         self, scene: Scene, entity: Entity, destination: Destination, gripper: GripperGeometry
     ) -> None:
         self.destination = destination
-        self._scene = scene
+        self._scene, self._gripper, self._as_picked = scene, gripper, entity
+        entity, self._levelling = stability.levelled(entity)
         self._entity = entity
         self._surface = _surface_for(scene, entity, destination)
         self._others = [each for each in scene.entities if each.id != entity.id]
@@ -60,14 +75,60 @@ class PlacementFinder:
         self._search = SpotSearch(scene, entity, destination, self._surface)
         self._spots = sorted(self._search.candidates(), key=lambda spot: spot.cost)
         self._fits: dict[int, tuple[float, float] | None] = {}
+        self._tops: dict[int, Polygon] = {}  # The flat tops of supports, by id.
+        self._problem = ""
 
     @property
     def keeps_turn(self) -> bool:
         """Whether the object may be turned by only one angle, so that the wrist has no choice."""
-        return len({spot.turn_rad for spot in self._spots}) == 1
+        is_given = self.destination.turn_rad is not None
+        return is_given or len({spot.turn_rad for spot in self._spots}) == 1
+
+    def no_room(self, name: str) -> EdgeVlaError:
+        """The error that says why the placements so far were too few."""
+        return self.destination.no_room(name, self._problem)
+
+    def admits(self, grasp: Grasp) -> bool:
+        """Whether a grasp has any placement, without regard to the arm's reach."""
+        return next(self.placements(grasp), None) is not None
 
     def placements(self, grasp: Grasp) -> Iterator[Placement]:
         """The placements with room for the object and the opening gripper, best first."""
+        if self.destination.relation is None:
+            yield from self._as_it_was(grasp)
+        grasp = replace(
+            grasp,
+            tool_to_base=self._levelling @ grasp.tool_to_base,
+            approach=self._levelling[:3, :3] @ grasp.approach,
+        )
+        yield from self._at_spots(grasp)
+        if (lowering := self._lowering) and (container := self.destination.target):
+            cleared_ids = (container.id, *(e.id for e in entities_on(container, self._scene)))
+            for motion, opening_m in lowering.releases(grasp):
+                placed = self._placed(motion, container)
+                yield Placement(motion @ grasp.tool_to_base, opening_m, placed, cleared_ids)
+            self._problem = lowering.problem
+
+    @cached_property
+    def _lowering(self) -> Lowering | None:
+        """The search for a container, unless it and all in it are simple enough for the spots."""
+        entity, destination, target = self._entity, self.destination, self.destination.target
+        if not (target and target.is_hollow and destination.relation in (Relation.IN, Relation.ON)):
+            return None
+        is_rod = stability.is_long(entity) and not stability.flat_top(entity)
+        involved = (entity, target, *entities_on(target, self._scene))
+        if not is_rod and not any(each.collision_solids for each in involved):
+            return None
+        return Lowering(self._scene, entity, destination, self._gripper)
+
+    def _as_it_was(self, grasp: Grasp) -> Iterator[Placement]:
+        """The pose at the pick, if the object leaned or its support is not level."""
+        entity, support = self._as_picked, self._scene.find(self._as_picked.support_id)
+        if entity is not self._entity or (support and support.collision_solids):
+            cleared_ids = (support.id,) if support else ()
+            yield Placement(grasp.tool_to_base, grasp.opening_m, entity, cleared_ids)
+
+    def _at_spots(self, grasp: Grasp) -> Iterator[Placement]:
         # `_fit` is slow, so call it lazily. Yield a spot once no later spot can be cheaper.
         postponed: list[tuple[float, int]] = []
         for index, spot in enumerate(self._spots):
@@ -85,21 +146,32 @@ class PlacementFinder:
         """The placements at one spot that leave the gripper room to open."""
         spot, fit, entity = self._spots[index], self._fits[index], self._entity
         assert fit is not None
-        turns_rad = [spot.turn_rad]
+        turns_rad, support = [spot.turn_rad], spot.support
         if self._search.container and shapes.is_round(entity) and self.destination.turn_rad is None:
             # Also try closing the fingers along the container's sides.
             closing_rad = np.arctan2(grasp.tool_to_base[1, 1], grasp.tool_to_base[0, 1])
             aligned_rad = self._search.container.yaw_rad - closing_rad + np.arange(4) * np.pi / 2
             turns_rad += sorted((aligned_rad + np.pi) % (2 * np.pi) - np.pi, key=abs)[:2]
+        # After levelling, a finger may reach below the object. It is then let go a little higher.
+        rise_m = 0.0
+        if entity is not self._as_picked:
+            rise_m = max(entity.bottom_z_m - hand_points_m(self._gripper, grasp)[:, 2].min(), 0.0)
+            if rise_m > stability.MAX_FALL_M:
+                return
+        is_in_container = support and support.is_hollow and shapes.is_irregular(entity)
+        cleared_ids = (support.id,) if support and is_in_container else ()
         for turn_rad in turns_rad:
-            motion = transform_from_rpy((0, 0, fit[0] - entity.bottom_z_m), (0, 0, turn_rad))
+            lift_m = fit[0] + rise_m - entity.bottom_z_m
+            motion = transform_from_rpy((0, 0, lift_m), (0, 0, turn_rad))
             motion[:2, 3] = spot.center_m - motion[:2, :2] @ entity.center_m[:2]
             tool_to_base = motion @ grasp.tool_to_base
             if opening_m := self._clutter.widest_opening_m(tool_to_base, grasp.width_m):
-                support_id = spot.support.id if spot.support else NO_ENTITY
-                surface = spot.support.surface if spot.support else self._surface.name
-                placed = replace(entity.moved(motion), support_id=support_id, surface=surface)
-                yield Placement(tool_to_base, opening_m, placed)
+                yield Placement(tool_to_base, opening_m, self._placed(motion, support), cleared_ids)
+
+    def _placed(self, motion: Transform, support: Entity | None) -> Entity:
+        support_id = support.id if support else NO_ENTITY
+        surface = support.surface if support else self._surface.name
+        return replace(self._entity.moved(motion), support_id=support_id, surface=surface)
 
     def _fit(self, spot: Spot) -> tuple[float, float] | None:
         """The object's bottom height at a spot and an extra cost, or None if it does not fit."""
@@ -114,6 +186,8 @@ class PlacementFinder:
             if not support.outline.contains(outline):
                 return None
             z_m = shapes.floor_z_m(support, outline)
+            if support.collision_solids:
+                z_m = float(tops_z_m(support, shapes.cells_m(outline, _SAME_LEVEL_M)).max())
             if z_m > support.top_z_m - min(BELOW_RIM_M, support.height_m / 3):
                 return None
         if not support and not self._is_on_open_surface(outline):
@@ -124,6 +198,11 @@ class PlacementFinder:
             outline, z_m + _SAME_LEVEL_M, self._search.preferred_margin_m
         )
         cost = 0.0 if has_wide_gap else _COST_OF_A_TIGHT_FIT
+        if support and support.is_solid and (support.collision_solids or self._is_uneven):
+            if (margin_m := self._support_margin_m(spot, support)) < _MIN_SUPPORT_MARGIN_M:
+                self._problem = "it would not balance there"
+                return None
+            cost += _COST_PER_M_NEAR_EDGE * max(_AMPLE_SUPPORT_MARGIN_M - margin_m, 0.0)
         if support and support.is_hollow:
             cost += _COST_PER_M_NEAR_WALL * self._missing_wall_gap_m(outline, support)
         for flat in () if support else self._others:
@@ -131,6 +210,25 @@ class PlacementFinder:
             if flat.is_flat and is_level and flat.outline.intersects(outline):
                 z_m, cost = max(z_m, flat.top_z_m), cost + _COST_OF_COVERING
         return z_m, cost
+
+    @property
+    def _is_uneven(self) -> bool:
+        """Whether the centre of mass may be far from the middle of the object's box."""
+        return bool(self._entity.collision_solids)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return columns_of(self._entity)
+
+    def _support_margin_m(self, spot: Spot, support: Entity) -> float:
+        """How far the centre of mass is inside the part of the object that a flat top carries."""
+        if support.id not in self._tops:
+            self._tops[support.id] = stability.flat_top(support)
+        points_m = np.vstack([self._columns.center_of_mass_m[:2], self._columns.xy_m])
+        turn = yaw_rotation(spot.turn_rad)[:2, :2]
+        points_m = (points_m - self._entity.center_m[:2]) @ turn.T + spot.center_m
+        is_carried = shapely.contains_xy(self._tops[support.id], *points_m[1:].T)
+        return stability.support_margin_m(points_m[1:][is_carried], points_m[0])
 
     def _missing_wall_gap_m(self, outline: Polygon, container: Entity) -> float:
         """How much further from a container's walls a tall or irregular object should be."""

@@ -12,17 +12,19 @@ from shapely.ops import nearest_points
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
 from edge_vla_common.scene_analysis import areas
-from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.scene_analysis.surfaces import furniture_area
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_control.grasping.destination import Destination
+from edge_vla_control.grasping.stability import flat_top
 from edge_vla_control.model import shapes
 
 _PREFERRED_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
 _PACKED_MARGIN_M = 0.006  # Replaces the preferred margin in a crowded container.
 _FINGER_ROOM_M = 0.02  # Added to each object's size, to estimate how full a container gets.
 _BESIDE_GAP_M = 0.014  # The gap beside a target, if none is stated.
+# The gap that is tried next, so that the palm clears a target which is taller than the object.
+_WIDE_BESIDE_GAP_M, _TALLER_BY_M = 0.022, 0.04
 _MIN_GAP_M = 0.005  # A stated gap is widened to this, so that the object touches nothing.
 _SIDE_CONE_RAD = np.radians(30)  # The largest angle between a spot and the named side.
 _AIM_MARGIN_M = 0.003  # The object is aimed this far inside an area, to allow for errors.
@@ -41,7 +43,7 @@ _FINE_TURN_RAD = np.radians(5)  # The step of the rotations tried for an irregul
 # Costs are in metres: each is equivalent to that distance from the ideal spot.
 _COST_PER_RAD = 0.008
 _COST_PER_M_OFF_SPOT = 5.0  # Where a position is stated.
-_COST_OF_A_SECOND_LAYER = 1.0
+_COST_OF_A_SECOND_LAYER = _COST_OF_A_WIDE_GAP = 1.0
 
 
 class Spot(NamedTuple):
@@ -99,12 +101,20 @@ class SpotSearch:
                 f"Nothing can go in {destination.name}: it is not hollow. Ask for 'on' or 'near'.",
             )
         if relation not in (Relation.ON, Relation.IN):
-            return self._spots_beside(target)
-        if target.is_solid and not has_flat_top(target):
+            if destination.gap_m is not None:
+                return self._spots_beside(target, max(destination.gap_m, _MIN_GAP_M))
+            spots = self._spots_beside(target, _BESIDE_GAP_M)
+            if target.height_m < self._entity.height_m + _TALLER_BY_M:
+                return spots
+            wider = self._spots_beside(target, _WIDE_BESIDE_GAP_M)
+            return chain(spots, (s._replace(cost=s.cost + _COST_OF_A_WIDE_GAP) for s in wider))
+        if target.is_solid and not flat_top(target):
             raise EdgeVlaError(
                 ErrorCode.NO_ROOM,
                 f"Nothing would stay on {destination.name}: its top is not flat. Ask for 'near'.",
             )
+        if target.is_hollow and target.collision_solids:
+            return iter(())  # Its floor is not one level area, so `Lowering` searches it.
         if destination.area:
             self.container = target if target.is_hollow else None
             return self._spots_in(destination.area & self._steady_area(target), target)
@@ -224,7 +234,7 @@ class SpotSearch:
         """Spots for a second layer: on flat-topped contents that are well below the rim."""
         for each in self._others:
             is_low = each.top_z_m < container.top_z_m - BELOW_RIM_M
-            if each.support_id == container.id and is_low and has_flat_top(each):
+            if each.support_id == container.id and is_low and flat_top(each):
                 for spot in self._on_top_of(each):
                     yield spot._replace(cost=spot.cost + _COST_OF_A_SECOND_LAYER)
 
@@ -233,7 +243,7 @@ class SpotSearch:
         entities_below = [each for each in self._others if each.outline.contains(Point(spot_m))]
         solid = [each for each in entities_below if each.is_solid]
         support = max(solid or entities_below, key=lambda each: each.top_z_m, default=None)
-        if support in solid and not has_flat_top(support):
+        if support in solid and not flat_top(support):
             return
         shifts = [np.zeros(2), *(_SPOT_SLACK_M * shapes.heading(i * np.pi / 4) for i in range(8))]
         for shift_m in shifts:
@@ -271,8 +281,8 @@ class SpotSearch:
                 cost = float(costs[index]) + _COST_PER_RAD * abs(turn_rad)
                 yield Spot(cost, centers_m[index], turn_rad, None)
 
-    def _spots_beside(self, target: Entity) -> Iterator[Spot]:
-        """Spots at the gap from a target: in the destination's area, or on its relation's side."""
+    def _spots_beside(self, target: Entity, gap_m: float) -> Iterator[Spot]:
+        """Spots at a gap from a target: in the destination's area, or on its relation's side."""
         destination, middle = self._destination, np.array(target.outline.centroid.coords[0])
         area, side = destination.area, areas.pictures_side(destination.relation, self._scene)
         if area:
@@ -280,7 +290,6 @@ class SpotSearch:
             sides = [np.subtract(each, middle) for each in destination.preferred_m]
             side = sides[0] / max(np.linalg.norm(sides[0]), 1e-9) if sides else None
         is_stated = destination.gap_m is not None
-        gap_m = _BESIDE_GAP_M if destination.gap_m is None else max(destination.gap_m, _MIN_GAP_M)
         known_area = shapes.hull(np.vstack([each.footprint_m for each in self._scene.entities]))
         for turn_rad in self._turns_rad(target):
             # The outlines touch when the centre is on the boundary of their Minkowski difference.
