@@ -80,7 +80,7 @@ class Lowering:
         self._underside_m = np.column_stack([columns.xy_m, columns.lower_z_m])
         self._surface_m = np.vstack([self._underside_m, np.column_stack(columns[::2])])
         self._mass_m = columns.center_of_mass_m
-        is_delicate = entity.is_hollow or stability.is_tall(entity)
+        is_delicate = stability.is_delicate(entity)
         self._max_fall_m = _MAX_UPRIGHT_FALL_M if is_delicate else stability.MAX_FALL_M
 
         container, size_m = self._container, shapes.footprint_size_m(self._container)
@@ -159,7 +159,7 @@ class Lowering:
         points_m = (self._underside_m if is_level else self._surface_m) - anchor_m
         marks_m = np.array([self._mass_m, self._entity.center_m]) - anchor_m
         inner = self._opening.buffer(-_RIM_INSET * np.sqrt(self._opening.area))
-        found, lowest = [], (np.inf, False)
+        found, lowest_m, lowest_over_m = [], np.inf, np.inf
         for rotation in rotations:
             offsets_m, (mass_m, center_m) = points_m @ rotation.T, marks_m @ rotation.T
             z_m = -grid.gaps_m(self._relief_m, self._cells, offsets_m).min(axis=1)
@@ -180,11 +180,12 @@ class Lowering:
                 is_over = shapely.contains_xy(inner, *(xy_m + mass_m[:2]).T)
                 is_over &= shapely.contains_xy(self._opening, *(xy_m + center_m[:2]).T)
                 mass_z_m = np.where(is_in, z_m + mass_m[2], np.inf)
-                # A level object stays where it is put, but a tilted one slides to its lowest pose.
-                mass_z_m[~is_over & is_level] = np.inf
-                lowest = min(lowest, (mass_z_m.min(), bool(is_over[mass_z_m.argmin()])))
-                found.append((rotation, offsets_m, z_m, np.where(is_over, mass_z_m, np.inf)))
-        if not lowest[1]:
+                over_z_m = np.where(is_over, mass_z_m, np.inf)
+                lowest_m = min(lowest_m, mass_z_m.min())
+                lowest_over_m = min(lowest_over_m, over_z_m.min())
+                found.append((rotation, offsets_m, z_m, over_z_m))
+        # A level object stays where it is put, but a tilted one slides to its lowest pose.
+        if np.isinf(lowest_over_m) or (not is_level and lowest_over_m > lowest_m + _CONTACT_M):
             self.problem = self.problem or ("it would tip out" if found else "")
             return []
 
@@ -193,10 +194,10 @@ class Lowering:
         off_center_m *= -1 if destination.is_one_of_many else 1
         poses = []
         for rotation, offsets_m, z_m, mass_z_m in found:
-            kept = np.flatnonzero(mass_z_m - lowest[0] <= self._max_fall_m)
+            kept = np.flatnonzero(mass_z_m - lowest_over_m <= self._max_fall_m)
             roomy_z_m = -grid.gaps_m(self._roomy_m, self._cells[kept], offsets_m).min(axis=1)
             tightness = np.minimum((roomy_z_m - z_m[kept]) / (2 * _ROOMY_MARGIN_M), 1.0)
-            falls_m = mass_z_m[kept] - lowest[0]
+            falls_m = mass_z_m[kept] - lowest_over_m
             costs = falls_m + _COST_OF_A_TIGHT_FIT * tightness
             costs += _COST_PER_M_OFF_CENTRE * off_center_m[kept]
             costs += _COST_PER_RAD * Rotation.from_matrix(rotation).magnitude()
@@ -234,7 +235,7 @@ class Lowering:
         def rises_m(poses: _Poses, hand_m: FloatArray, which: slice | list[int]) -> FloatArray:
             offsets_m = (hand_m - poses.anchor_m) @ poses.rotation.T
             gaps_m = self._grid.gaps_m(self._relief_m, poses.cells[which], offsets_m).min(axis=1)
-            return np.maximum(_HAND_GAP_M - gaps_m - poses.anchor_z_m[which], 0.0)
+            return np.asarray(np.maximum(_HAND_GAP_M - gaps_m - poses.anchor_z_m[which], 0.0))
 
         outward = np.append(self._container.center_m[:2], 0.0)
         outward /= max(float(np.linalg.norm(outward)), 1e-9)
@@ -246,7 +247,7 @@ class Lowering:
             costs = np.where(falls_m <= self._max_fall_m, poses.costs + rise_m, np.inf)
             costs -= _COST_OF_REACHING_BACK * (outward @ poses.rotation @ grasp.approach)
             if np.isfinite(costs[best := int(costs.argmin())]):
-                # Prefer a pose with room to open wide, since the gripper is then far from the walls.
+                # Prefer a pose with room to open wide, which keeps the gripper from the walls.
                 is_tight = rises_m(poses, hands_m[0], np.s_[:]) > rise_m + 0.001
                 costs += _COST_OF_A_TIGHT_FIT / 2 * is_tight
                 best = int(costs.argmin())
@@ -268,7 +269,7 @@ class Lowering:
 
 
 def hand_points_m(gripper: GripperGeometry, grasp: Grasp) -> FloatArray:
-    """Points of the palm and of the space that the fingers sweep as they open, in the base frame."""
+    """Points of the palm and of the space that the opening fingers sweep, in the base frame."""
     finger, palm_m = gripper.finger, np.array(gripper.palm_size_m)
     outer_m = grasp.opening_m / 2 + finger.thickness_m
     finger_m = _box_points_m(

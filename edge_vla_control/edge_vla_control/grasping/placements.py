@@ -3,22 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy.spatial.transform import Rotation
 from shapely.geometry import Polygon
 
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import (
+    FloatArray,
     Transform,
+    make_transform,
     transform_from_rpy,
+    transform_points,
     yaw_rotation,
 )
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.grasp import Grasp, GripperGeometry
-from edge_vla_common.types.plan import Relation
+from edge_vla_common.types.plan import BESIDE_RELATIONS, Relation
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene, SupportSurface
 from edge_vla_control.grasping import stability
 from edge_vla_control.grasping.clearance import Clutter
@@ -31,6 +36,8 @@ from edge_vla_control.model.height_fields import Columns, columns_of, tops_z_m
 _NEIGHBOUR_MARGIN_M = 0.004  # The smallest gap between the object and a neighbour.
 _SAME_LEVEL_M = 0.003  # A neighbour's top may be this far above the object's bottom.
 _SWING_FRACTION = 0.25  # A tall object may swing by this fraction of its length below the fingers.
+# Beside a tall target the gripper may lean away by this angle. The object rocks back when let go.
+_LEAN_RAD, _TRIES_BEFORE_LEANING = np.radians(15), 14
 # The least and an ample distance from the centre of mass to the edge of its support polygon.
 _MIN_SUPPORT_MARGIN_M, _AMPLE_SUPPORT_MARGIN_M = 0.002, 0.02
 # Costs are in metres: each is equivalent to that distance from the ideal spot.
@@ -54,7 +61,7 @@ class PlacementFinder:
     """Finds placements for one entity, given in the pose that it had when it was grasped.
 
     The entity rests on the same side as before, and one that was leaning is levelled first. It is
-    tilted only to get it into a container.
+    tilted only to get it into a container, or the gripper clear of a tall target.
     """
 
     def __init__(
@@ -101,7 +108,12 @@ class PlacementFinder:
             tool_to_base=self._levelling @ grasp.tool_to_base,
             approach=self._levelling[:3, :3] @ grasp.approach,
         )
-        yield from self._at_spots(grasp)
+        level = self._at_spots(grasp, None)
+        if neighbour := self._towering_target(grasp):
+            # Mix the two kinds, since the arm may not fit where the gripper does.
+            yield from islice(level, _TRIES_BEFORE_LEANING)
+            yield from islice(self._at_spots(grasp, neighbour), _TRIES_BEFORE_LEANING)
+        yield from level
         if (lowering := self._lowering) and (container := self.destination.target):
             cleared_ids = (container.id, *(e.id for e in entities_on(container, self._scene)))
             for motion, opening_m in lowering.releases(grasp):
@@ -121,6 +133,15 @@ class PlacementFinder:
             return None
         return Lowering(self._scene, entity, destination, self._gripper)
 
+    def _towering_target(self, grasp: Grasp) -> Entity | None:
+        """The target to lean away from, if it stands beside the palm and the object can lean."""
+        entity, target = self._entity, self.destination.target
+        if not target or self.destination.relation not in BESIDE_RELATIONS:
+            return None
+        palm_m = grasp.tip_m[2] - entity.bottom_z_m + self._gripper.finger.length_m
+        is_beside_palm = target.top_z_m > self._surface.z_m + palm_m
+        return target if is_beside_palm and not stability.is_delicate(entity) else None
+
     def _as_it_was(self, grasp: Grasp) -> Iterator[Placement]:
         """The pose at the pick, if the object leaned or its support is not level."""
         entity, support = self._as_picked, self._scene.find(self._as_picked.support_id)
@@ -128,22 +149,24 @@ class PlacementFinder:
             cleared_ids = (support.id,) if support else ()
             yield Placement(grasp.tool_to_base, grasp.opening_m, entity, cleared_ids)
 
-    def _at_spots(self, grasp: Grasp) -> Iterator[Placement]:
+    def _at_spots(self, grasp: Grasp, away_from: Entity | None) -> Iterator[Placement]:
         # `_fit` is slow, so call it lazily. Yield a spot once no later spot can be cheaper.
         postponed: list[tuple[float, int]] = []
         for index, spot in enumerate(self._spots):
             postponed.sort()
             while postponed and postponed[0][0] <= spot.cost:
-                yield from self._with_gripper(postponed.pop(0)[1], grasp)
+                yield from self._with_gripper(postponed.pop(0)[1], grasp, away_from)
             if index not in self._fits:
                 self._fits[index] = self._fit(spot)
             if fit := self._fits[index]:
                 postponed.append((spot.cost + fit[1], index))
         for _, index in sorted(postponed):
-            yield from self._with_gripper(index, grasp)
+            yield from self._with_gripper(index, grasp, away_from)
 
-    def _with_gripper(self, index: int, grasp: Grasp) -> Iterator[Placement]:
-        """The placements at one spot that leave the gripper room to open."""
+    def _with_gripper(
+        self, index: int, grasp: Grasp, away_from: Entity | None
+    ) -> Iterator[Placement]:
+        """The placements at one spot that leave the gripper room to open, leaning from an entity."""
         spot, fit, entity = self._spots[index], self._fits[index], self._entity
         assert fit is not None
         turns_rad, support = [spot.turn_rad], spot.support
@@ -152,18 +175,24 @@ class PlacementFinder:
             closing_rad = np.arctan2(grasp.tool_to_base[1, 1], grasp.tool_to_base[0, 1])
             aligned_rad = self._search.container.yaw_rad - closing_rad + np.arange(4) * np.pi / 2
             turns_rad += sorted((aligned_rad + np.pi) % (2 * np.pi) - np.pi, key=abs)[:2]
-        # After levelling, a finger may reach below the object. It is then let go a little higher.
-        rise_m = 0.0
-        if entity is not self._as_picked:
-            rise_m = max(entity.bottom_z_m - hand_points_m(self._gripper, grasp)[:, 2].min(), 0.0)
-            if rise_m > stability.MAX_FALL_M:
-                return
         is_in_container = support and support.is_hollow and shapes.is_irregular(entity)
         cleared_ids = (support.id,) if support and is_in_container else ()
         for turn_rad in turns_rad:
-            lift_m = fit[0] + rise_m - entity.bottom_z_m
-            motion = transform_from_rpy((0, 0, lift_m), (0, 0, turn_rad))
+            motion = transform_from_rpy((0, 0, fit[0] - entity.bottom_z_m), (0, 0, turn_rad))
             motion[:2, 3] = spot.center_m - motion[:2, :2] @ entity.center_m[:2]
+            if away_from:
+                away = np.append(_direction_from(away_from, spot.center_m), 0.0)
+                lean = Rotation.from_rotvec(_LEAN_RAD * np.cross((0, 0, 1), away)).as_matrix()
+                middle_m = transform_points(motion, entity.center_m)
+                motion = make_transform(lean, middle_m - lean @ middle_m) @ motion
+            if away_from or entity is not self._as_picked:
+                # An edge or a finger may reach below the support, so let go a little higher.
+                underside_m = np.column_stack(self._columns[:2])
+                parts_m = np.vstack([underside_m, hand_points_m(self._gripper, grasp)])
+                rise_m = max(fit[0] - transform_points(motion, parts_m)[:, 2].min(), 0.0)
+                if rise_m > stability.MAX_FALL_M:
+                    continue
+                motion[2, 3] += rise_m
             tool_to_base = motion @ grasp.tool_to_base
             if opening_m := self._clutter.widest_opening_m(tool_to_base, grasp.width_m):
                 yield Placement(tool_to_base, opening_m, self._placed(motion, support), cleared_ids)
@@ -253,6 +282,12 @@ class PlacementFinder:
             return False
         heights_m = (surface.z_m, surface.z_m + self._entity.height_m)
         return areas.is_in_view(shapes.corners(outline), heights_m, scene)
+
+
+def _direction_from(entity: Entity, point_m: FloatArray) -> FloatArray:
+    """The unit vector in the plane from the nearest point of an entity's outline to a point."""
+    start_m, end_m = np.array(shapely.shortest_line(entity.outline, shapely.Point(point_m)).coords)
+    return np.asarray((end_m - start_m) / max(float(np.linalg.norm(end_m - start_m)), 1e-9))
 
 
 def _surface_for(scene: Scene, entity: Entity, destination: Destination) -> SupportSurface:

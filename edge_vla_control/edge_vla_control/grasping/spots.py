@@ -23,8 +23,6 @@ _PREFERRED_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
 _PACKED_MARGIN_M = 0.006  # Replaces the preferred margin in a crowded container.
 _FINGER_ROOM_M = 0.02  # Added to each object's size, to estimate how full a container gets.
 _BESIDE_GAP_M = 0.014  # The gap beside a target, if none is stated.
-# The gap that is tried next, so that the palm clears a target which is taller than the object.
-_WIDE_BESIDE_GAP_M, _TALLER_BY_M = 0.022, 0.04
 _MIN_GAP_M = 0.005  # A stated gap is widened to this, so that the object touches nothing.
 _SIDE_CONE_RAD = np.radians(30)  # The largest angle between a spot and the named side.
 _AIM_MARGIN_M = 0.003  # The object is aimed this far inside an area, to allow for errors.
@@ -43,7 +41,7 @@ _FINE_TURN_RAD = np.radians(5)  # The step of the rotations tried for an irregul
 # Costs are in metres: each is equivalent to that distance from the ideal spot.
 _COST_PER_RAD = 0.008
 _COST_PER_M_OFF_SPOT = 5.0  # Where a position is stated.
-_COST_OF_A_SECOND_LAYER = _COST_OF_A_WIDE_GAP = 1.0
+_COST_OF_A_SECOND_LAYER = 1.0
 
 
 class Spot(NamedTuple):
@@ -101,13 +99,7 @@ class SpotSearch:
                 f"Nothing can go in {destination.name}: it is not hollow. Ask for 'on' or 'near'.",
             )
         if relation not in (Relation.ON, Relation.IN):
-            if destination.gap_m is not None:
-                return self._spots_beside(target, max(destination.gap_m, _MIN_GAP_M))
-            spots = self._spots_beside(target, _BESIDE_GAP_M)
-            if target.height_m < self._entity.height_m + _TALLER_BY_M:
-                return spots
-            wider = self._spots_beside(target, _WIDE_BESIDE_GAP_M)
-            return chain(spots, (s._replace(cost=s.cost + _COST_OF_A_WIDE_GAP) for s in wider))
+            return self._spots_beside(target)
         if target.is_solid and not flat_top(target):
             raise EdgeVlaError(
                 ErrorCode.NO_ROOM,
@@ -129,8 +121,12 @@ class SpotSearch:
         turns = (aligned_rad + np.arange(8) * np.pi / 4 + np.pi) % (2 * np.pi) - np.pi
         return self._allowed_turns_rad([0.0, *(turn for turn in turns if abs(turn) > 0.02)])
 
-    def _allowed_turns_rad(self, choices_rad: Iterable[float] = (0.0, np.pi / 2)) -> list[float]:
-        """The rotation that the destination asks for, or else these choices."""
+    def _allowed_turns_rad(self, choices_rad: Iterable[float] | None = None) -> list[float]:
+        """The rotation that the destination asks for, or else these choices or the usual ones."""
+        if choices_rad is None:
+            # On a shelf the gripper may have to come from one side, so more turns are needed.
+            is_shelf = self._surface.z_m > self._scene.table_z_m
+            choices_rad = np.radians([0, 90, -90, 45, -45, 135, -135, 180] if is_shelf else [0, 90])
         wanted_rad = self._destination.turn_rad
         return list(map(float, choices_rad)) if wanted_rad is None else [wanted_rad]
 
@@ -281,8 +277,8 @@ class SpotSearch:
                 cost = float(costs[index]) + _COST_PER_RAD * abs(turn_rad)
                 yield Spot(cost, centers_m[index], turn_rad, None)
 
-    def _spots_beside(self, target: Entity, gap_m: float) -> Iterator[Spot]:
-        """Spots at a gap from a target: in the destination's area, or on its relation's side."""
+    def _spots_beside(self, target: Entity) -> Iterator[Spot]:
+        """Spots at the gap from a target: in the destination's area, or on its relation's side."""
         destination, middle = self._destination, np.array(target.outline.centroid.coords[0])
         area, side = destination.area, areas.pictures_side(destination.relation, self._scene)
         if area:
@@ -290,6 +286,7 @@ class SpotSearch:
             sides = [np.subtract(each, middle) for each in destination.preferred_m]
             side = sides[0] / max(np.linalg.norm(sides[0]), 1e-9) if sides else None
         is_stated = destination.gap_m is not None
+        gap_m = _BESIDE_GAP_M if destination.gap_m is None else max(destination.gap_m, _MIN_GAP_M)
         known_area = shapes.hull(np.vstack([each.footprint_m for each in self._scene.entities]))
         for turn_rad in self._turns_rad(target):
             # The outlines touch when the centre is on the boundary of their Minkowski difference.

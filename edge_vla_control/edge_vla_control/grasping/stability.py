@@ -11,7 +11,7 @@ from edge_vla_common.types.scene import Entity
 from edge_vla_control.model import shapes
 
 MAX_FALL_M = 0.02
-"""How far an object's centre of mass may sink after it is let go, by falling, rolling or leaning."""
+"""How far an object's centre of mass may sink once let go, by falling, rolling or leaning."""
 
 _MAX_RESTING_TILT_RAD = np.radians(4)  # A box with a smaller tilt lies on a face.
 _MAX_LEVELLING_RAD = np.radians(
@@ -28,8 +28,13 @@ def is_tall(entity: Entity) -> bool:
     return bool(entity.height_m > _TALL_ASPECT * shapes.footprint_size_m(entity).min())
 
 
+def is_delicate(entity: Entity) -> bool:
+    """Whether an entity could topple or spill, so that it must be set down level."""
+    return entity.is_hollow or is_tall(entity)
+
+
 def is_long(entity: Entity) -> bool:
-    """Whether an entity lies along a long axis, so that it can be tilted to put one end in first."""
+    """Whether an entity lies along a long axis, so that one end can be tilted into an opening."""
     length_m, width_m = sorted(entity.size_m[:2], reverse=True)
     return bool(length_m > _LONG_ASPECT * max(width_m, entity.size_m[2]))
 

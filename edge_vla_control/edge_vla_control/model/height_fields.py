@@ -104,7 +104,7 @@ class Grid:
         self._origin_m = center_m - self.side // 2 * step_m
 
     def xy_m(self, cells: Indices) -> FloatArray:
-        return self._origin_m + np.stack(np.divmod(cells, self.side), axis=-1) * self.step_m
+        return np.asarray(self._origin_m + np.stack(np.divmod(cells, self.side), -1) * self.step_m)
 
     def relief_m(self, entities: Iterable[Entity], ground_z_m: float) -> FloatArray:
         """The height of the highest surface in each cell, (side, side)."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import shapely
@@ -11,6 +12,7 @@ from edge_vla_common.geometry.transforms import (
     FloatArray,
     Transform,
     transform_from_rpy,
+    transform_points,
     yaw_rotation,
 )
 from edge_vla_common.types.scene import Entity
@@ -150,6 +152,12 @@ def solids_of(entity: Entity) -> tuple[Solid, ...]:
         pose = transform_from_rpy((*middle, entity.center_m[2]), (0.0, 0.0, yaw_rad))
         walls.append(Solid(Shape.BOX, size_m, pose))
     return tuple(walls)
+
+
+def box_corners_m(solid: Solid) -> FloatArray:
+    """The eight corners of the box that a solid fills, in its parent's frame."""
+    unit_box = np.array(list(product((-0.5, 0.5), repeat=3)))
+    return transform_points(solid.solid_to_parent, unit_box * solid.size_m)
 
 
 def transformed(solids: Iterable[Solid], transform: Transform) -> tuple[Solid, ...]:

@@ -31,7 +31,7 @@ _SAME_POSITION_M = 0.015  # A pose this close to an unreachable one is skipped.
 # and the distance within which each rules others out grows by this fraction every time.
 _MAX_UNUSABLE_IN_AREA, _SPACING_GROWTH = 32, 0.05
 _TOUCHDOWN_M = 0.002  # The load is shrunk by this much, so that touching its support is allowed.
-# Replaces that for a load which is tipped by over this angle, as its solids' corners then stick out.
+# Replaces that for a load tipped by over this angle, as its solids' corners then stick out.
 _TILTED_TOUCHDOWN_M, _LEVEL_RAD = 0.006, 0.05
 _MAX_CEILING_M = 0.3  # A board that is higher above the object leaves room to lower it from above.
 _MIN_SIDEWAYS = 0.7  # A gripper is sideways if this much of its unit axis is horizontal.
@@ -175,7 +175,7 @@ class PlacePlanner:
         else:
             line = transit.linear_path(joints_rad, world, loaded_world, self.settings.approach_m)
         if line and placement.cleared_ids:
-            # The load's empty corners may overlap those entities, so check it only against the rest.
+            # The load's empty corners may overlap those entities, so check it against the rest.
             rest = self.obstacles.world(
                 0.0, opening_m, load, [held.entity.id, *placement.cleared_ids]
             )
