@@ -116,3 +116,51 @@ def step_of(object_id=1, relation=Relation.ON, target_id=2, task=Task.PLACE):
 
 def box_and_card():
     return scene_of(thing(1, (0.45, -0.2)), card(2, (0.55, 0.25)))
+
+
+def scanned(entity_id, at, height_of, is_hollow=False, half_side_m=0.15):
+    """What an overhead camera measures of a shape: 900 noisy points of ``height_of(x, y)``."""
+    random = np.random.default_rng(entity_id)
+    local_m = random.uniform(-half_side_m, half_side_m, (90_000, 2))
+    points_m = np.column_stack([local_m + at, height_of(*local_m.T)])
+    points_m = points_m[points_m[:, 2] > 0]
+    low_m, high_m = points_m.min(axis=0), points_m.max(axis=0)
+    box = thing(entity_id, (low_m + high_m)[:2] / 2, (*(high_m - low_m)[:2], high_m[2]))
+    outline = MultiPoint(points_m[:, :2]).convex_hull.simplify(0.0002)
+    return replace(
+        box,
+        is_hollow=is_hollow,
+        footprint_m=np.array(outline.exterior.coords)[:0:-1],
+        points_m=points_m[:900] + random.normal(0, 0.0005, points_m[:900].shape),
+    )
+
+
+def bowl_m(x, y):
+    """160 mm wide and 55 mm high, with a flat floor of 70 mm."""
+    radii = np.hypot(x, y)
+    return np.interp(radii, (0.035, 0.06, 0.077), (0.004, 0.022, 0.055)) * (radii < 0.08)
+
+
+def mug_m(x, y, radius=0.045, height=0.08):
+    """With a 4 mm wall, and a handle towards +x."""
+    radii = np.hypot(x, y)
+    handle = (np.abs(y) < 0.006) & (x > 0) & (x < radius + 0.028)
+    cup = np.where(radii < radius - 0.004, 0.005, height)
+    return np.where(radii < radius, cup, handle * (height - 0.012))
+
+
+def tray_m(x, y):
+    """200 by 260 mm, in four compartments."""
+    is_floor = (np.abs(np.abs(x) - 0.049) < 0.046) & (np.abs(np.abs(y) - 0.064) < 0.061)
+    return np.where(is_floor, 0.005, 0.04) * (np.abs(x) < 0.1) * (np.abs(y) < 0.13)
+
+
+def rod_m(x, y, radius=0.009, start=-0.06, end=0.06, axis_z=None):
+    """A cylinder that lies along x."""
+    tops = (axis_z or radius) + np.sqrt(np.maximum(radius**2 - y**2, 0))
+    return tops * (np.abs(y) < radius) * (x > start) * (x < end)
+
+
+def screwdriver_m(x, y):
+    """210 mm long, with its handle towards -x."""
+    return np.maximum(rod_m(x, y, 0.016, -0.105, 0), rod_m(x, y, 0.004, 0, 0.105, axis_z=0.012))

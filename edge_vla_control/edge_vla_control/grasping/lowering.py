@@ -24,7 +24,7 @@ from edge_vla_control.model.height_fields import Grid, Indices, columns_of
 
 _MARGIN_M = 0.003  # The smallest sideways gap to a wall or a neighbour.
 _ROOMY_MARGIN_M = 0.012  # The gap that is preferred.
-_HAND_GAP_M = 0.002  # The smallest gap under the gripper.
+_HAND_GAP_M = 0.004  # The smallest gap under the gripper.
 _FINGER_GAPS_M = (0.012, 0.007, 0.004, 0.0025)  # How far each finger may open, widest first.
 _HAND_REACH_M = 0.2  # How far the relief extends around the container, for the gripper.
 _NARROW_M = 0.14  # A narrower container gets a finer grid.

@@ -166,7 +166,7 @@ class PlacementFinder:
     def _with_gripper(
         self, index: int, grasp: Grasp, away_from: Entity | None
     ) -> Iterator[Placement]:
-        """The placements at one spot that leave the gripper room to open, leaning from an entity."""
+        """The placements at one spot that leave the gripper room to open."""
         spot, fit, entity = self._spots[index], self._fits[index], self._entity
         assert fit is not None
         turns_rad, support = [spot.turn_rad], spot.support
