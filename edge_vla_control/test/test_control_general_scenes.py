@@ -187,9 +187,15 @@ def test_a_banana_longer_than_a_bin_goes_in_diagonally_but_not_through_an_obstac
     rig.robot.object_width_m = 0.036
     placed = move(rig, scene, step)
     assert container.outline.buffer(-WALL_M - 0.003).contains(placed.outline)
+    # Only its true shape can pass these ledges, and nothing passes a lid.
     ledges = tuple(solid((0.3, 0.04, 0.01), (0.55, y, 0.03)) for y in (0.12, 0.28))
+    rig = Rig(cell=ledges)
+    rig.robot.object_width_m = 0.036
+    _, y_m, z_m = move(rig, scene, step).points_m.T
+    assert z_m[np.abs(y_m - 0.2) > 0.06].min(initial=1.0) > 0.035 + 0.018
+    lid = solid((0.3, 0.3, 0.01), (0.55, 0.2, 0.055))
     with pytest.raises(EdgeVlaError, match="no room"):
-        Rig(cell=ledges).run(MotionPrimitive.PICK, scene, step, dry_run=True)
+        Rig(cell=(lid,)).run(MotionPrimitive.PICK, scene, step, dry_run=True)
 
 
 def test_a_tall_bottle_is_kept_clear_of_a_bins_walls():

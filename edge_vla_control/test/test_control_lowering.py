@@ -10,6 +10,7 @@ from edge_vla_control.parameters import ControlParameters, installed_planner
 pytest.importorskip(installed_planner())
 
 import numpy as np
+import shapely
 from control_rig import profile_of
 from control_scenes import (
     bowl_m,
@@ -24,15 +25,20 @@ from control_scenes import (
     tray_m,
 )
 from scipy.spatial.transform import Rotation
+from shapely.geometry import Polygon
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import invert, make_transform, transform_points
+from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.surfaces import box_over
 from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.plan import Relation
+from edge_vla_common.types.scene import SupportSurface
 from edge_vla_control.grasping.lowering import hand_points_m
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.fitted_solids import with_fitted_solids
-from edge_vla_control.model.shapes import bounding_solid, box_corners_m
+from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.model.shapes import bounding_solid, box_corners_m, corners, rectangle
 from edge_vla_control.planning.plans import HeldObject, StartState
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 
@@ -155,6 +161,39 @@ def test_a_screwdriver_balances_on_a_can_by_its_handle():
     # The handle has 94% of the volume, which puts the centre of mass 46 mm from the middle.
     mass_m = transform_points(motion, (HERE[0] - 0.046, HERE[1], 0.016))
     assert np.linalg.norm(mass_m[:2] - THERE) < 0.028
+
+
+def test_a_thing_on_a_bottle_is_centred_on_its_cap():
+    def bottle_m(x, y):
+        body_m = 0.1 * (np.abs(x) < 0.04) * (np.abs(y) < 0.03)
+        return np.where(np.hypot(x - 0.02, y) < 0.017, 0.115, body_m)
+
+    cube = thing(1, HERE, (0.04,) * 3)
+    motion, _, _ = release(from_above(0.04, 0.012), step_of(), cube, scanned(2, THERE, bottle_m))
+    assert cube.moved(motion).center_m - (*THERE, 0) == pytest.approx((0.02, 0, 0.137), abs=0.009)
+
+
+@pytest.mark.parametrize("lane_m", [0.0, 0.06])
+def test_a_thing_goes_under_a_shelfs_upper_board_from_the_side(lane_m):
+    outline_m = corners(rectangle(np.array([0.68, 0.1]), 0.0, (0.2, 0.4)))
+    lower, upper = (
+        SupportSurface(
+            name=name, z_m=z_m, outline_m=outline_m, solids=(box_over(outline_m, *span),)
+        )
+        for name, z_m, span in (("lower", 0.1, (0.0, 0.1)), ("upper", 0.32, (0.3, 0.32)))
+    )
+    spot_m, can = (0.66 + lane_m, 0.1), thing(1, HERE, (0.05, 0.05, 0.14), "cylinder")
+    area = areas.area_of(Polygon(outline_m), [spot_m])
+    step = replace(step_of(relation=Relation.REGION, target_id=0), area=area, surface="lower")
+    sideways = Rotation.from_euler("y", 90, degrees=True).as_matrix()
+    grasp = grasp_at(make_transform(sideways, (HERE[0] + 0.01, HERE[1], 0.09)), 0.05)
+    motion, _, plan = release(grasp, step, can, surfaces=(lower, upper))
+    assert can.moved(motion).center_m == pytest.approx((*spot_m, 0.172), abs=0.003)
+    poses = Kinematics(PROFILE).tool_pose(plan.carry.trajectory.positions_rad)
+    centers_m = transform_points(invert(grasp.tool_to_base), can.center_m)
+    centers_m = poses[:, :3, :3] @ centers_m + poses[:, :3, 3]
+    is_over_board = shapely.contains_xy(Polygon(outline_m).buffer(0.025), *centers_m.T[:2])
+    assert 0.171 < centers_m[is_over_board, 2].min() < centers_m[is_over_board, 2].max() < 0.23
 
 
 def test_nothing_is_put_on_a_lying_can():

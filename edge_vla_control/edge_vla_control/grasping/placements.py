@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -82,7 +82,7 @@ class PlacementFinder:
         self._search = SpotSearch(scene, entity, destination, self._surface)
         self._spots = sorted(self._search.candidates(), key=lambda spot: spot.cost)
         self._fits: dict[int, tuple[float, float] | None] = {}
-        self._tops: dict[int, Polygon] = {}  # The flat tops of supports, by id.
+        self._top_of = cache(stability.flat_top)
         self._problem = ""
 
     @property
@@ -227,7 +227,7 @@ class PlacementFinder:
             outline, z_m + _SAME_LEVEL_M, self._search.preferred_margin_m
         )
         cost = 0.0 if has_wide_gap else _COST_OF_A_TIGHT_FIT
-        if support and support.is_solid and (support.collision_solids or self._is_uneven):
+        if support and support.is_solid and self._may_overbalance(support):
             if (margin_m := self._support_margin_m(spot, support)) < _MIN_SUPPORT_MARGIN_M:
                 self._problem = "it would not balance there"
                 return None
@@ -240,10 +240,11 @@ class PlacementFinder:
                 z_m, cost = max(z_m, flat.top_z_m), cost + _COST_OF_COVERING
         return z_m, cost
 
-    @property
-    def _is_uneven(self) -> bool:
-        """Whether the centre of mass may be far from the middle of the object's box."""
-        return bool(self._entity.collision_solids)
+    def _may_overbalance(self, support: Entity) -> bool:
+        """Whether the object's box may mislead about its mass, or the support's about its top."""
+        return bool(self._entity.collision_solids) or not self._top_of(support).equals(
+            support.outline
+        )
 
     @cached_property
     def _columns(self) -> Columns:
@@ -251,12 +252,10 @@ class PlacementFinder:
 
     def _support_margin_m(self, spot: Spot, support: Entity) -> float:
         """How far the centre of mass is inside the part of the object that a flat top carries."""
-        if support.id not in self._tops:
-            self._tops[support.id] = stability.flat_top(support)
         points_m = np.vstack([self._columns.center_of_mass_m[:2], self._columns.xy_m])
         turn = yaw_rotation(spot.turn_rad)[:2, :2]
         points_m = (points_m - self._entity.center_m[:2]) @ turn.T + spot.center_m
-        is_carried = shapely.contains_xy(self._tops[support.id], *points_m[1:].T)
+        is_carried = shapely.contains_xy(self._top_of(support), *points_m[1:].T)
         return stability.support_margin_m(points_m[1:][is_carried], points_m[0])
 
     def _missing_wall_gap_m(self, outline: Polygon, container: Entity) -> float:
@@ -274,6 +273,9 @@ class PlacementFinder:
             area = Polygon(other.outline_m)
             # A surface hides a lower one, and interrupts the table, whose outline is only a guess.
             is_covering = other is not table and (other.z_m > surface.z_m or surface is table)
+            # The object may go under a shelf's upper board, if it fits. The planner checks the arm.
+            if surface is not table and other.z_m > surface.z_m + self._entity.height_m:
+                is_covering = False
             if other is surface and not area.covers(outline):
                 return False
             if is_covering and area.intersects(outline):

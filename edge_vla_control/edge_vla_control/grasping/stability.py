@@ -20,6 +20,7 @@ _MAX_LEVELLING_RAD = np.radians(
 _TOP_BAND_M = 0.003  # Points this close to an entity's top would touch what is put on it.
 # A flat top keeps this fraction of its area in a band a third as deep. A lying cylinder keeps 0.58.
 _MIN_FLAT_RATIO = 0.68
+_MIN_WHOLE_TOP = 0.4  # A smaller fraction of the footprint is a cap or a knob.
 _LONG_ASPECT = 2.0
 _TALL_ASPECT = 1.6  # An object that is this much taller than wide topples on a slope.
 
@@ -48,8 +49,9 @@ def flat_top(entity: Entity) -> Polygon:
     top, band = (MultiPoint(points_m[depths_m < n * _TOP_BAND_M]).convex_hull for n in (1, 3))
     if top.area <= _MIN_FLAT_RATIO * band.area:
         return Polygon()
-    # A box's or a can's top is its whole footprint, even where something hides it.
-    return top if entity.collision_solids else entity.outline
+    # A box's or a can's top is its whole footprint, even where something hides a part of it.
+    is_whole = top.area > _MIN_WHOLE_TOP * entity.visible_fraction * entity.outline.area
+    return entity.outline if is_whole and not entity.collision_solids else top
 
 
 def support_margin_m(contacts_m: FloatArray, center_of_mass_m: FloatArray) -> float:

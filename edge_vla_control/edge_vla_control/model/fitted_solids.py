@@ -100,6 +100,9 @@ def _body(entity: Entity, scene: Scene) -> list[Solid]:
     cells_m = shapes.cells_m(outline, spacing_m)
     gaps_m, nearest = KDTree(points_m[:, :2]).query(cells_m, k=3)
     is_seen = gaps_m[:, 0] < spacing_m
+    is_top = is_seen & (points_m[nearest, 2].max(axis=1) > entity.top_z_m - _MIN_SIDE_M)
+    if is_top.mean() > _PLAIN_FILL and not shapes.is_irregular(entity):
+        return []  # A box or a can, which is too common to search.
     heights_m = np.where(is_seen, points_m[nearest[:, 0], 2], points_m[nearest, 2].max(axis=1))
     if entity.visible_fraction < _MIN_VISIBLE_FRACTION:
         heights_m[~is_seen] = entity.top_z_m
