@@ -38,6 +38,8 @@ _SAME_LEVEL_M = 0.003  # A neighbour's top may be this far above the object's bo
 _SWING_FRACTION = 0.25  # A tall object may swing by this fraction of its length below the fingers.
 # Beside a tall target the gripper may lean away by this angle. The object rocks back when let go.
 _LEAN_RAD, _TRIES_BEFORE_LEANING = np.radians(15), 14
+# Under a board that is lower than this, the gripper's unit axis points down by at most this much.
+_HEADROOM_M, _MAX_COVERED_DESCENT = 0.3, 0.75
 # The least and an ample distance from the centre of mass to the edge of its support polygon.
 _MIN_SUPPORT_MARGIN_M, _AMPLE_SUPPORT_MARGIN_M = 0.002, 0.02
 # Costs are in metres: each is equivalent to that distance from the ideal spot.
@@ -170,6 +172,12 @@ class PlacementFinder:
         spot, fit, entity = self._spots[index], self._fits[index], self._entity
         assert fit is not None
         turns_rad, support = [spot.turn_rad], spot.support
+        if grasp.approach[2] < -_MAX_COVERED_DESCENT and any(
+            0 < each.z_m - fit[0] < _HEADROOM_M and each.covers(spot.center_m)
+            for each in self._scene.surfaces[1:]
+            if each is not self._surface and len(each.outline_m)
+        ):
+            return
         if self._search.container and shapes.is_round(entity) and self.destination.turn_rad is None:
             # Also try closing the fingers along the container's sides.
             closing_rad = np.arctan2(grasp.tool_to_base[1, 1], grasp.tool_to_base[0, 1])

@@ -29,6 +29,7 @@ from edge_vla_control.planning.plans import (
 from edge_vla_control.planning.transit_planner import LINE_STEP_M, UP, LinearPath, TransitPlanner
 
 _MAX_ATTEMPTS = 16  # Pairs of a grasp and an arm posture to try before giving up.
+_MAX_UNPLACEABLE = 32  # Also give up after this many grasps with which the object has no place.
 _MAX_POSTURES = 3  # For each grasp.
 _PREGRASP_GAP_M = 0.005  # The straight approach starts at least this far from the object.
 # After an attempt fails, each pair whose joints are this close to it is put back by this cost.
@@ -67,6 +68,7 @@ class PickPlanner:
         """Choose the best grasp from which the rest of the step is possible too."""
         transit, obstacles = self.transit, self.obstacles
         failures, attempts = FailureTracker(out_of_reach(self.name, self.entity.center_m)), 0
+        unplaceable: set[Grasp] = set()
         for grasp, joints_rad in self._pairs(grasps):
             keep_out = obstacles.keep_out(0.0, grasp.opening_m, (), ())
             if not transit.planner.allows(joints_rad[None], keep_out):
@@ -74,6 +76,12 @@ class PickPlanner:
             unpadded_world = obstacles.world(0.0, grasp.opening_m, without=[self.entity.id])
             if not transit.is_free(joints_rad, unpadded_world):  # Too cheap to count as an attempt.
                 failures.add(no_finger_room(self.name))
+                continue
+            if self.finder and (grasp in unplaceable or not self.finder.admits(grasp)):
+                failures.add(self.finder.no_room(self.name))
+                unplaceable.add(grasp)
+                if len(unplaceable) == _MAX_UNPLACEABLE:
+                    break
                 continue
             try:
                 return self._attempt(grasp, joints_rad, unpadded_world)
