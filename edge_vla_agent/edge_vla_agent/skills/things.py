@@ -14,7 +14,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, check_instruction
 from edge_vla_common.types.queries import Answer
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, TABLE, Entity, EntityKind, Scene
 
 _MAX_LISTED = 8
 
@@ -70,7 +70,8 @@ class Thing(BaseModel):
     size_m: Vector
     yaw_deg: float
     pixel: tuple[int, int]
-    rests_on: int | None = Field(description="The id of what it lies on or in; null for the table.")
+    rests_on: int | None = Field(description="The id of what it lies on or in; null for a surface.")
+    surface: str = Field(default=TABLE, description="The table, shelf or tote that it is on.")
     in_view: bool = Field(description="False if it is covered, or in the hand.")
 
 
@@ -87,6 +88,7 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
             yaw_deg=round(float(np.degrees(entity.yaw_rad)), 1),
             pixel=(int(entity.pixel[0]), int(entity.pixel[1])),
             rests_on=None if entity.support_id == NO_ENTITY else entity.support_id,
+            surface=entity.surface,
             in_view=entity.visible_fraction > 0,
         )
         for entity_label in answer.entity_labels

@@ -1,6 +1,6 @@
 """`Description`: the words that identify a thing, as typed data that refers to no scene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Annotated, Literal, TypeAlias, get_args
 
@@ -139,6 +139,8 @@ class Description:
         ordinal: Its position among the options of the last question, from 1. The last is -1.
         anchors: Its relations to landmarks.
         regions: The parts of the table in which it lies, as in "on your right".
+        surface: The user's words for the work surface that it is on, such as "the table" or "the
+            side table". They matter only in a scene with several, so comparisons ignore them.
         states: What else geometry must confirm.
         unchecked: Words that identify it, but that fit no other field. They cause a question.
         excluded: What it is not.
@@ -180,6 +182,7 @@ class Description:
     ordinal: int = 0
     anchors: tuple[Anchor, ...] = ()
     regions: tuple[Region, ...] = ()
+    surface: str = field(default="", compare=False)
     states: tuple[State, ...] = ()
     unchecked: tuple[str, ...] = ()
     excluded: "tuple[Description, ...]" = ()

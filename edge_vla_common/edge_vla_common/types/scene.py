@@ -274,7 +274,8 @@ class Scene:
 
     def surface_below(self, point_m: FloatArray) -> SupportSurface:
         """The highest surface under a point (x, y, z), or the main surface if there is none."""
-        below = [one for one in self.surfaces if one.z_m <= point_m[2] and one.covers(point_m)]
+        others = self.surfaces[1:]  # A lower one interrupts the table, whose edge may be unseen.
+        below = [one for one in others if one.z_m <= point_m[2] and one.covers(point_m)]
         return max(below, key=lambda surface: surface.z_m, default=self.surfaces[0])
 
     def find(self, entity_id: int) -> Entity | None:

@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene_analysis.surfaces import words_for
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import Answer, EntityLabel
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
 from edge_vla_reasoning.grounding.appearance import main_colours
 from edge_vla_reasoning.grounding.forms import has_cup_shape
@@ -23,6 +24,8 @@ from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_ima
 from edge_vla_reasoning.grounding.qualities import is_invisible
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.spatial import is_related
+from edge_vla_reasoning.grounding.surface_answers import about_surfaces
+from edge_vla_reasoning.grounding.surfaces import surfaces_meant
 
 _Reply = tuple[str, Sequence[Entity]]
 """The text of an answer, and the entities that it is about."""
@@ -106,7 +109,13 @@ class QueryAnswerer:
             return self._inventory()
         if asks is Asks.EMPTINESS:
             text, entities = self._inventory()
-            return f"{'No' if entities else 'Yes'}. {text}", entities
+            is_empty = not self._on_table(entities)
+            return f"{'Yes' if is_empty else 'No'}. {text}", entities
+        places = self._surfaces(reading.subject.description)
+        if reply := places and about_surfaces(
+            asks, reading.predicate, places, self._scene, self._tally
+        ):
+            return reply
         if asks is Asks.PALETTE:
             return self._palette(reading.subject)
         if asks is Asks.TRUTH:
@@ -137,9 +146,9 @@ class QueryAnswerer:
 
     def _inventory(self) -> _Reply:
         entities = self._scene.entities
-        if not entities:
-            return "The table is empty.", ()
-        sentences = [f"I see {self._tally(entities)}."]
+        sentences = [f"I see {self._tally(entities)}." if entities else "The table is empty."]
+        if others := [f"the {each.name}" for each in self._scene.surfaces[1:]]:
+            sentences.append(f"Things can also go on {joined(others)}.")
         for name, entity in zip(self._names(entities), entities, strict=True):
             if support := self._support(entity):
                 sentences.append(sentence(f"{name} is {support}"))
@@ -157,7 +166,7 @@ class QueryAnswerer:
         wanted = predicate.description
         for excluded in wanted.excluded if wanted else ():  # "Not in the purple bin".
             for anchor in excluded.anchors:
-                if not (anchor.landmark.is_rest or self._holders(anchor.landmark)):
+                if not self._exists(anchor.landmark):
                     return _none_fits(full_text(anchor.landmark)), ()
         is_superlative = wanted and wanted.rankings and not predicate.rival
         if wanted and is_superlative and asks is Asks.IDENTITY and count > 1:
@@ -168,7 +177,8 @@ class QueryAnswerer:
         )
         found = self._on_table(matches) if predicate.is_on_table else matches
         text = self._listed(asks, found, count) if found else self._none(asks, subject, predicate)
-        if in_bins := len(matches) - len(found):
+        left_out = (each for each in matches if each not in found)
+        if in_bins := sum(each.surface == self._scene.surfaces[0].name for each in left_out):
             text += (
                 f" That leaves out {in_bins} in {'containers' if in_bins > 1 else 'a container'}."
             )
@@ -192,11 +202,12 @@ class QueryAnswerer:
             raise _UnanswerableError
         described = filter(None, (subject.description, predicate.description))
         for anchor in (anchor for each in described for anchor in each.anchors):
-            if not (anchor.landmark.is_rest or self._holders(anchor.landmark)):
+            if not self._exists(anchor.landmark):
                 return _none_fits(full_text(anchor.landmark))
         if (place := predicate.landmark) and place.description:
             # Name the landmark, as "what is on X?" may mean its picture.
-            names = self._names(self._holders(place.description))
+            names = [f"the {each.name}" for each in self._surfaces(place.description)]
+            names = names or self._names(self._holders(place.description))
             return f"Nothing is {predicate.preposition} {joined(names)}."
         if asks is Asks.IDENTITY and not subject.words:
             return "Nothing."
@@ -290,7 +301,14 @@ class QueryAnswerer:
         return [each for each in bins if each.is_hollow] or found
 
     def _on_table(self, entities: Sequence[Entity]) -> list[Entity]:
-        return [e for e in entities if not any(each.is_hollow for each in self._supports(e))]
+        on_it = (e for e in entities if self._scene.surface_of(e) is self._scene.surfaces[0])
+        return [e for e in on_it if not any(each.is_hollow for each in self._supports(e))]
+
+    def _surfaces(self, wanted: Description | None) -> list[SupportSurface]:
+        return surfaces_meant(wanted, self._scene, self._recogniser.consent) if wanted else []
+
+    def _exists(self, landmark: Description) -> bool:
+        return bool(landmark.is_rest or self._surfaces(landmark) or self._holders(landmark))
 
     def _satisfying(self, predicate: Predicate, among: Sequence[Entity]) -> list[Entity]:
         """The entities of which the predicate is true. A superlative ranks among them."""
@@ -340,9 +358,10 @@ class QueryAnswerer:
         ]
 
     def _support(self, entity: Entity) -> str:
-        """What the entity rests on, such as "in the grey bin", or "" for a bare surface."""
+        """What the entity rests on, such as "in the grey bin", or "" for the bare table."""
         if not (supports := self._supports(entity)):
-            return ""
+            surface = self._scene.surface_of(entity)
+            return "" if surface is self._scene.surfaces[0] else words_for(surface)
         support = min(supports, key=lambda each: (each.id != entity.support_id, -each.bottom_z_m))
         return f"{'in' if support.is_hollow else 'on'} the {self._recogniser.labels([support])[0]}"
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from edge_vla_common.types.description import Anchor, Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_reasoning.grounding import locating, spatial
+from edge_vla_reasoning.grounding import locating, spatial, surfaces
 from edge_vla_reasoning.grounding.look_alikes import LookAlike, require_confirmation
 from edge_vla_reasoning.grounding.phrase_search import PhraseSearch, not_of_its_class, without
 from edge_vla_reasoning.grounding.phrasing import full_text
@@ -82,6 +82,7 @@ class Grounder:
         if wanted.ordinal and not wanted.has_noun:
             raise not_understood(f'I do not know where to count "{wanted.text}" from.')
         wanted = with_loose_state(_with_carriers_constraints(wanted))
+        wanted, among = surfaces.narrowed_to_surface(wanted, among, self._scene, to_lift=to_lift)
         search = PhraseSearch(
             scene=self._scene,
             recogniser=self._recogniser,
@@ -193,6 +194,8 @@ class Grounder:
         ``count`` is how many of the nearest or farthest are meant.
         """
         scene, relation = self._scene, anchor.relation
+        if places := surfaces.surfaces_meant(anchor.landmark, scene, self._recogniser.consent):
+            return surfaces.related_to_surfaces(among, anchor, places, scene)
 
         def find(landmark: Description) -> list[Entity]:
             if landmark.is_rest and not (

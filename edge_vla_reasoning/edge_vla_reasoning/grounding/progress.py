@@ -35,6 +35,7 @@ class Mention:
     alike_ids: frozenset[int] = frozenset()  # The near matches, which count as matches.
     possible_ids: frozenset[int] = frozenset()  # If nothing matches: what it could still be.
     examined: frozenset[int] = frozenset()  # The entities that were in full view when matched.
+    surfaces: frozenset[str] = frozenset()  # The surfaces that it names, in place of entities.
 
     def includes(self, entity: Entity) -> bool:
         return entity.id in (self.ids or ()) or entity.id in self.alike_ids

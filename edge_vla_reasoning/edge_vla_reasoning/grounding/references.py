@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import stack_under
+from edge_vla_common.scene_analysis.surfaces import surfaces_called
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
@@ -22,6 +23,7 @@ from edge_vla_reasoning.grounding.near_matches import possible_exception
 from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts, with_sizes
 from edge_vla_reasoning.grounding.progress import Progress, Slot, is_interchangeable
 from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.grounding.surfaces import only_a_place, surfaces_meant
 from edge_vla_reasoning.refusals import not_understood
 
 _MAX_LISTED = 16  # Entities in one message.
@@ -215,6 +217,9 @@ class ReferenceResolver:
 
     def not_found(self, wanted: Description) -> NoMatchError:
         """The error for a phrase with no match. It lists what is in view."""
+        is_named = not wanted.form or surfaces_called(wanted.text, self.scene)
+        if is_named and surfaces_meant(wanted, self.scene, self.recogniser.consent):
+            raise only_a_place(wanted)
         name = f'"{full_text(wanted)}"'
         if wanted.number is not None and str(wanted.number) not in wanted.text.split():
             name += f" ({float(wanted.number):g})"

@@ -139,7 +139,8 @@ def rests_on(entity: Entity, support: Entity) -> bool:
     if support.support_id == entity.id:  # Check first: a bin's centre may be above its contents.
         return False
     return entity.support_id == support.id or (
-        entity.center_m[2] > support.center_m[2]
+        entity.surface == support.surface
+        and entity.center_m[2] > support.center_m[2]
         and support.outline.contains(Point(entity.center_m[:2]))
     )
 

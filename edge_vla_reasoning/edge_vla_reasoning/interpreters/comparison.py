@@ -9,7 +9,16 @@ from edge_vla_common.types.task import Command, Outcome, Placement, TaskSpec
 
 # Fields that record how something was said.
 _WORDING = frozenset(
-    ("text", "article", "place_words", "is_terse", "is_joined", "unless_there", "tops_up")
+    (
+        "text",
+        "article",
+        "place_words",
+        "surface",
+        "is_terse",
+        "is_joined",
+        "unless_there",
+        "tops_up",
+    )
 )
 _ON_OR_IN: tuple[Placement, ...] = ("on", "in")
 _NAMES = frozenset(("name", "qualities", "clues", "has_clause"))

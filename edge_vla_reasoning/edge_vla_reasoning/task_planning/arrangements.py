@@ -39,6 +39,7 @@ class Move:
     gap_m: float | None = None
     turn_rad: float | None = None
     place_name: str = ""
+    surface: str = ""
 
     @property
     def is_plain(self) -> bool:
@@ -48,7 +49,12 @@ class Move:
     @property
     def is_in_place(self) -> bool:
         """Whether the move sets aside an object that is already directly on the table."""
-        return self.relation is Relation.ASIDE and self.spot_m is None and self.is_plain
+        return (
+            self.relation is Relation.ASIDE
+            and self.spot_m is None
+            and self.is_plain
+            and not self.surface
+        )
 
     def step(self, name_of: Callable[[Entity], str]) -> Step:
         step = replace(
@@ -60,6 +66,7 @@ class Move:
             gap_m=self.gap_m,
             turn_rad=self.turn_rad,
             place_name=self.place_name,
+            surface=self.surface,
         )
         if (target := self.target) is None:
             return step
@@ -79,6 +86,11 @@ def spot_of(entity: Entity) -> tuple[float, float]:
 def aside(thing: Entity) -> Move:
     """The move to a free part of the table, away from the object's current position."""
     return Move(thing, Relation.ASIDE, spot_m=spot_of(thing))
+
+
+def to_place_of(thing: Entity, target: Entity, before: Entity) -> Move:
+    """The move to where the target stood, which ``before`` records."""
+    return Move(thing, Relation.AT_PLACE_OF, target, spot_of(before), surface=before.surface)
 
 
 def upon(thing: Entity, target: Entity) -> Move:
@@ -168,14 +180,14 @@ def swapping(one: Entity, other: Entity, scene: Scene) -> list[Move]:
         return [
             *map(aside, entities_on(one, scene)),
             aside(one),
-            Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
+            to_place_of(other, one, one),
             upon(one, other),
         ]
     # Uncover both first, so that no covering object is set down in a vacated place.
     return [
         *map(aside, [*entities_on(one, scene), *entities_on(other, scene), one]),
-        Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
-        Move(one, Relation.AT_PLACE_OF, other, spot_of(other)),
+        to_place_of(other, one, one),
+        to_place_of(one, other, other),
     ]
 
 

@@ -27,6 +27,7 @@ from edge_vla_reasoning.task_planning import arrangements, rows
 from edge_vla_reasoning.task_planning.arrangements import Move, step_on
 from edge_vla_reasoning.task_planning.places import Places, normalised
 from edge_vla_reasoning.task_planning.selection import Selection, is_chosen_by_colour
+from edge_vla_reasoning.task_planning.surface_moves import SurfaceDestination, with_named_surface
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class CommandPlanner:
         for number in chosen or range(len(readings)):
             self._omissions = []
             try:
-                plan = self._plan_reading(normalised(readings[number]), number)
+                reading = normalised(with_named_surface(readings[number], self._scene))
+                plan = self._plan_reading(reading, number)
             except EdgeVlaError as error:
                 # Once a likelier reading fits, a later one's question is not worth asking.
                 if not plans and error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
@@ -103,8 +105,10 @@ class CommandPlanner:
 
     def _plan_reading(self, reading: Reading, number: int) -> CommandPlan:
         command, wanted, slot = self._command, reading.object, Slot(self._index, number, "object")
-        destination = reading.target
-        things = self._named(wanted, self._selection.objects(reading, slot), slot)
+        surface = SurfaceDestination.of(reading, self._resolver)
+        selecting = surface.without_target if surface else reading
+        destination = selecting.target
+        things = self._named(wanted, self._selection.objects(selecting, slot), slot)
         ids = tuple(each.id for each in things)
         if command.task is not Task.PLACE:
             if len(things) > 1 and command.task is Task.PICK:
@@ -115,6 +119,12 @@ class CommandPlanner:
         is_set = wanted.several or len(things) != 1 or is_each or bool(moves)
         places = Places(self._resolver, reading, number, things, self._name)
         for thing in places.in_order(arrangements.top_first(things, self._scene)):
+            if surface:
+                self._phrases[surface.target.id] = Description(text=surface.surface.name)
+                moves.append(
+                    surface.finished(places.move(thing, partial(surface.plain_move, thing)))
+                )
+                continue
             try:
                 moves.append(places.move(thing, partial(self._move, thing, reading, number)))
             except NoMatchError as error:
@@ -167,6 +177,9 @@ class CommandPlanner:
         """The move of one entity under a reading. This resolves the target."""
         wanted, slot = reading.target, Slot(self._index, number, "target")
         if wanted is None:
+            table = self._scene.surfaces[0]
+            if self._scene.surface_of(thing) is not table and reading.relation != "away":
+                return Move(thing, Relation.ASIDE, surface=table.name)
             is_free = self._scene.find(thing.support_id) is None
             stays = is_free and (reading.relation != "away" or not thing.visible_fraction)
             return Move(thing, Relation.ASIDE) if stays else arrangements.aside(thing)
@@ -211,7 +224,7 @@ class CommandPlanner:
                 f'I know where "{wanted.text}" stood only if the same instruction moves it first.'
             )
         self._phrases[target.id] = wanted
-        return Move(thing, Relation.AT_PLACE_OF, target, arrangements.spot_of(initial_target))
+        return arrangements.to_place_of(thing, target, initial_target)
 
     def _relation(self, relation: str, wanted: Description, target: Entity) -> Relation:
         """The step's relation. For a hollow target, "on" and "to" also become ``IN``."""

@@ -15,7 +15,7 @@ from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command
 from edge_vla_reasoning.grounding.progress import Bindings, Progress, Slot
-from edge_vla_reasoning.task_planning.arrangements import Move, aside, spot_of, upon
+from edge_vla_reasoning.task_planning.arrangements import aside, to_place_of, upon
 from edge_vla_reasoning.task_planning.prediction import scene_after
 from edge_vla_reasoning.task_planning.preferences import is_held
 from edge_vla_reasoning.task_planning.prohibitions import supports_of
@@ -200,7 +200,7 @@ def _step_back(step: Step, thing: Entity, before: Entity | None, scene: Scene) -
     if support and is_from_container:
         back = upon(thing, support).step(lambda each: name if each is thing else "its container")
         return replace(back, note=note)
-    back = Move(thing, Relation.AT_PLACE_OF, thing, spot_of(before)).step(lambda _: name)
+    back = to_place_of(thing, thing, before).step(lambda _: name)
     return replace(back, note=note, turn_rad=-step.turn_rad if step.turn_rad else None)
 
 

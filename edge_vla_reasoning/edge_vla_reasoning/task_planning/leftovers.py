@@ -33,6 +33,7 @@ from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_ima
 from edge_vla_reasoning.grounding.progress import is_interchangeable
 from edge_vla_reasoning.grounding.qualities import has_own_noun, with_loose_state
 from edge_vla_reasoning.grounding.references import ReferenceResolver, membership
+from edge_vla_reasoning.grounding.surfaces import is_riser, narrowed_to_surface
 from edge_vla_reasoning.spelling import words_of
 from edge_vla_reasoning.task_planning.prohibitions import Prohibitions
 from edge_vla_reasoning.wordlists import UNIVERSAL_WORDS
@@ -181,6 +182,8 @@ class Leftovers:
             others = [e for e in self._unaccounted if self._resolver.is_put_away(wanted, e)]
             if put_away := [e for e in others if e.is_solid and self._looks_like(wanted, e)]:
                 yield f"I left {self._tally(put_away)} that had been put in a container."
+            if not wanted.has_noun and (risers := list(filter(is_riser, self._unaccounted))):
+                yield f"I took {self._tally(risers)} for furniture."
             others = [e for e in self._candidates_for(wanted) if self._is_other_kind(wanted, e)]
             if others:
                 yield f'I did not count {self._tally(others)} among "{wanted.text}".'
@@ -244,6 +247,7 @@ class Leftovers:
         """The unaccounted entities that fit the set's anchors and exclusions."""
         wanted, grounder = with_loose_state(wanted), self._resolver.grounder
         among = [e for e in self._unaccounted if not self._resolver.is_put_away(wanted, e)]
+        among = list(narrowed_to_surface(wanted, among, self._scene, to_lift=True)[1])
         if among and any(each.rankings for each in wanted.excluded):
             # Ranks change as things move. A clear match that was not taken is such an exception.
             clear = grounder.select(replace(wanted, excluded=()), self._scene.entities)

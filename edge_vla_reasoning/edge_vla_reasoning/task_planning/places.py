@@ -164,7 +164,11 @@ class Places:
         if reading.relation == "direction" or (reading.relation in ("away", "to") and is_offset):
             offset = replace(move, relation=Relation.DIRECTION, target=None, spot_m=None)
             return offset, self._offset(thing, target)
-        stays = move.relation is Relation.ASIDE and move.spot_m is None and not reading.conditions
+        stays = (
+            move.relation is Relation.ASIDE
+            and move.spot_m is None
+            and not (reading.conditions or move.surface)
+        )
         if reading.relation == "turn" or (stays and move.turn_rad):
             self._require_own_place(thing)
             place = _Place(areas.around(thing.center_m[:2]), "where it stood", [thing.center_m[:2]])
@@ -233,6 +237,7 @@ class Places:
         ignored_ids |= {each.support_id for each in stack_under(thing, scene)}
         for other in scene.entities:
             is_obstacle = not (other.is_flat or other in leaving or other.id in ignored_ids)
+            is_obstacle &= other.surface == thing.surface
             if is_obstacle and other.outline.intersects(placed.outline):
                 raise EdgeVlaError(
                     ErrorCode.NO_ROOM,

@@ -27,7 +27,7 @@ from edge_vla_reasoning.grounding.references import (
     ask_about_look_alikes,
 )
 from edge_vla_reasoning.refusals import unsupported
-from edge_vla_reasoning.task_planning.arrangements import Move, aside, spot_of
+from edge_vla_reasoning.task_planning.arrangements import aside, to_place_of
 from edge_vla_reasoning.task_planning.clearing import ask_to_clear, with_targets_cleared
 from edge_vla_reasoning.task_planning.command_planner import CommandPlan, CommandPlanner
 from edge_vla_reasoning.task_planning.leftovers import Leftovers, could_be_hidden
@@ -300,7 +300,7 @@ class TaskPlanner:
         thing = self._predicted_scene.entity(before.id)
         name = self._recogniser.label(thing, plain=True)
         note = f'I lifted "{name}" to check it, and found no match there.'
-        step = Move(thing, Relation.AT_PLACE_OF, thing, spot_of(before)).step(lambda _: name)
+        step = to_place_of(thing, thing, before).step(lambda _: name)
         tried = tuple(each for each in progress.tried if each is not before)
         progress = replace(progress, tried=tried, remarks=(*progress.remarks, note))
         self._add(replace(step, note=note), progress)

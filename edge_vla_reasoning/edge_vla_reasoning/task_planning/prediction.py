@@ -8,6 +8,7 @@ from shapely.geometry import Point
 from edge_vla_common.geometry.transforms import FloatArray, make_transform
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.stacking import entities_on
+from edge_vla_common.scene_analysis.surfaces import ending_surface, surface_named
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
@@ -22,7 +23,7 @@ def scene_after(step: Step, scene: Scene) -> Scene:
         return scene
     for cover in entities_on(thing, scene):
         scene = _with_moved(scene, cover, _free_spot_m(cover, scene))
-    target = target and scene.entity(target.id)
+    target, ending = target and scene.entity(target.id), ending_surface(step, scene)
     if step.turn_rad:
         thing = areas.moved_to(thing, thing.center_m[:2], step.turn_rad)
     if step.area and step.area.preferred_m and (target or not step.has_target):
@@ -31,15 +32,17 @@ def scene_after(step: Step, scene: Scene) -> Scene:
         if step.relation in (Relation.DIRECTION, Relation.IN_PLACE):
             below = scene.find(thing.support_id)
             support = below if below and below.outline.contains(Point(spot_m)) else None
-        return _with_moved(scene, thing, spot_m, support=support, beside=target)
+        return _with_moved(scene, thing, spot_m, support=support, beside=target, on=ending)
     if step.relation is Relation.AT_PLACE_OF and step.spot_m:
         under = [
             e for e in scene.entities if e.id != thing.id and e.outline.contains(Point(step.spot_m))
         ]
         support = max(under, key=lambda each: each.bottom_z_m, default=None)
-        return _with_moved(scene, thing, np.array(step.spot_m), support=support, beside=target)
+        return _with_moved(
+            scene, thing, np.array(step.spot_m), support=support, beside=target, on=ending
+        )
     if target is None:
-        return _with_moved(scene, thing, _free_spot_m(thing, scene))
+        return _with_moved(scene, thing, _free_spot_m(thing, scene), on=ending)
     if step.relation in (Relation.ON, Relation.IN):
         return _with_moved(scene, thing, target.center_m[:2], support=target)
     if (direction := areas.pictures_side(step.relation, scene)) is None:
@@ -72,9 +75,15 @@ def _with_moved(
     *,
     support: Entity | None = None,
     beside: Entity | None = None,
+    on: str = "",
 ) -> Scene:
-    """The scene with ``thing`` at (x, y): on or in ``support``, or on the surface of ``beside``."""
+    """The scene with ``thing`` at (x, y): on or in ``support``, or on the surface named ``on``.
+
+    With neither, it is on the surface of ``beside``, or on its own.
+    """
     surface = scene.surface_of(support or beside or thing)
+    if on and not support:
+        surface = surface_named(on, scene)
     bottom_z_m = surface.z_m
     if support:
         bottom_z_m = support.bottom_z_m if support.is_hollow else support.top_z_m

@@ -54,11 +54,13 @@ def effort(thing: Entity, scene: Scene, background: Background) -> float:
     )
     is_tight = any(thing.outline.distance(each.outline) < _FINGER_ROOM_M for each in neighbours)
     is_awkward = thing.size_m[:2].min() > _EASY_WIDTH_M or thing.height_m < _EASY_HEIGHT_M
+    # It may have been put there on purpose.
+    is_put_away = bool(thing.support_id) or scene.surface_of(thing) is not scene.surfaces[0]
     return float(
         20 * (not thing.visible_fraction or not len(thing.points_m))
         + 8 * len(stacked)
         + 6 * (thing.id in background.recent)
-        + 5 * bool(thing.support_id)  # It may have been put there on purpose.
+        + 5 * is_put_away
         + 4 * bool(is_awkward or may_hide_another(thing, scene))
         + is_tight
         + np.linalg.norm(thing.center_m[:2])  # Of equals, the nearest is surest to be in reach.

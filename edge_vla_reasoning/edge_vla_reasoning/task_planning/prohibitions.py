@@ -13,6 +13,7 @@ from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.near_matches import may_have_colour, nearly_fits
 from edge_vla_reasoning.grounding.progress import GroundedProhibition, Mention, Progress, phrases_of
 from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.grounding.surfaces import surfaces_meant
 from edge_vla_reasoning.refusals import not_understood
 from edge_vla_reasoning.wordlists import is_broad, singulars
 
@@ -128,6 +129,7 @@ class Prohibitions:
             for ban in self.bans
             if ban.prohibition.place
             and ban.prohibition.place.relation in SUPPORT_RELATIONS
+            and not ban.landmarks[0].surfaces
             and not any(map(ban.landmarks[0].includes, self.scene.entities))
         ]
 
@@ -164,6 +166,10 @@ class ProhibitionGrounder:
 
     def _updated(self, mention: Mention) -> Mention:
         scene, wanted = self._scene, replace(mention.wanted, is_rest=False)
+        if surfaces := surfaces_meant(wanted, scene, self._recogniser.consent):
+            return Mention(
+                mention.wanted, frozenset(), surfaces=frozenset(e.name for e in surfaces)
+            )
         is_new = mention.ids is None
         if not is_new and self._progress.has_begun and mention.examined >= _ids(scene.entities):
             return mention
@@ -207,9 +213,13 @@ class ProhibitionGrounder:
         )
         return (
             bool(wanted.anchors or wanted.regions)
-            and all(self._matches(each.landmark) for each in wanted.anchors)
+            and all(self._is_found(each.landmark) for each in wanted.anchors)
             and not self._matches(located)
         )
+
+    def _is_found(self, wanted: Description) -> bool:
+        consent = self._recogniser.consent
+        return bool(surfaces_meant(wanted, self._scene, consent) or self._matches(wanted))
 
     def _could_be(self, wanted: Description, entity: Entity) -> bool:
         """Whether colour and shape leave it open that the entity is the one that was not found."""

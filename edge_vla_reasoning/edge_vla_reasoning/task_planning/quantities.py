@@ -261,7 +261,8 @@ class Chooser:
         if any(each.id == entity.id for each in progress.background.delivered):
             return "delivered already"
         if demand.relation in _OFF_SUPPORT:
-            return "" if supports else "on the bare table already"
+            is_elsewhere = self._scene.surface_of(entity) is not self._scene.surfaces[0]
+            return "" if supports or is_elsewhere else "on the bare table already"
         if command.task is Task.PLACE and not names_source and any(e.is_hollow for e in supports):
             return 'in a container, from which I take only if you say "from" and its name'
         was_handled = entity.id in {*progress.background.recent, *progress.background.kinds}

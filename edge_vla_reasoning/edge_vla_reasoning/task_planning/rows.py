@@ -15,6 +15,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.stacking import entities_on
+from edge_vla_common.scene_analysis.surfaces import furniture_area
 from edge_vla_common.scene_analysis.turning import has_heading
 from edge_vla_common.types.description import Side
 from edge_vla_common.types.plan import Relation
@@ -121,6 +122,7 @@ class _Row:
         self._half_width_m = max(float(np.ptp(each @ across)) for each in aligned_m) / 2
         self._may_stay = np.array([
             each.visible_fraction > 0
+            and (self.base is not None or each.surface == self.scene.surfaces[0].name)
             and each.support_id == (self.base.id if self.base else NO_ENTITY)
             and not turn_rad
             for each, turn_rad in zip(things, self._turns_rad, strict=True)
@@ -128,6 +130,8 @@ class _Row:
         below_ids = {self.base.id, self.base.support_id} if self.base else set()
         others = (e for e in self.scene.entities if e not in things and e.id not in below_ids)
         self._obstacles = shapely.union_all([each.outline for each in others])
+        if not self.base and len(self.scene.surfaces) > 1:
+            self._obstacles |= furniture_area(self.scene)
         if self.base:
             self._bounds = regions.room_on(self.base, max(things, key=areas.radius_of))
         else:  # The arm has to reach the things, so it can reach the space between them too.

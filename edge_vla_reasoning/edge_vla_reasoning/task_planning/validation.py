@@ -7,6 +7,7 @@ from itertools import chain
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.sliding import why_not_a_slide
 from edge_vla_common.scene_analysis.stacking import entities_on
+from edge_vla_common.scene_analysis.surfaces import words_for
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding.phrasing import full_text
@@ -108,6 +109,13 @@ class Validator:
     def _at_allowed_place(self, step: Step, scene: Scene) -> Step:
         after = scene_after(step, scene)
         thing = after.entity(step.object_id)
+        for ban in self._bans:
+            place, is_touch = ban.prohibition.place, ban.prohibition.action == "touch"
+            is_onto = place and place.relation in SUPPORT_RELATIONS and _may_mean(ban.things, thing)
+            barred = ban.landmarks[0] if is_onto else ban.things if is_touch else None
+            if barred and thing.surface in barred.surfaces:
+                where = words_for(after.surface_of(thing))
+                raise violation(ban.prohibition, f'put "{step.object_name}" {where}')
         supports = supports_of(thing, after)
         for support in supports:
             on = "in" if support.is_hollow else "on"

@@ -19,7 +19,7 @@ from edge_vla_agent.skills.builtin.handling import (
 from edge_vla_agent.skills.things import ThingName, resolve_entity, wording_of
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis import areas, surfaces
 from edge_vla_common.scene_analysis.turning import has_heading
 from edge_vla_common.types.plan import BESIDE_RELATIONS, Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
@@ -34,7 +34,9 @@ _ALIGNED_RAD = radians(2)
 
 
 class PlaceArguments(Arguments):
-    target: ThingName | None = Field(default=None, description=THING_DESCRIPTION)
+    target: ThingName | None = Field(
+        default=None, description=f"{THING_DESCRIPTION} For on and in, also a surface's name."
+    )
     relation: Literal[
         "on", "in", "near", "left_of", "right_of", "in_front_of", "behind", "between"
     ] = Field(
@@ -161,12 +163,15 @@ def _turn_rad(arguments: PlaceArguments, thing: Entity) -> float | None:
 
 def _to_target(step: Step, context: SkillContext, arguments: PlaceArguments, scene: Scene) -> Step:
     names = [each for each in (arguments.target, arguments.second_target) if each is not None]
+    words = wording_of(names[0])
+    if arguments.relation in ("on", "in") and (found := surfaces.surfaces_called(words, scene)):
+        return surfaces.onto(step, surfaces.only_place(found, words), scene)
     target, *others = targets = [resolve_entity(context, each, scene) for each in names]
     if any(each.id == step.object_id for each in targets):
         raise InputError("The thing and the target are the same.")
     if target in others:
         raise InputError("The two targets are the same.")
-    relation, target_name = Relation(arguments.relation), wording_of(names[0])
+    relation, target_name = Relation(arguments.relation), words
     if relation is Relation.IN and not target.is_hollow:
         raise EdgeVlaError(ErrorCode.UNSUPPORTED, f'"{target_name}" is not a container. Use "on".')
     step = replace(_aimed_at(step, relation, target, target_name), gap_m=arguments.gap_m)
@@ -187,15 +192,18 @@ def _to_position(step: Step, position_m: list[float], scene: Scene) -> Step:
         np.array(position_m[:2]),
         position_m[2:],
     )
+    highest_z_m = heights_m[0] + _HEIGHT_SLACK_M if heights_m else np.inf
+    surface = scene.surface_below(np.array([*goal_m, highest_z_m]))
     below = [
         each
         for each in scene.entities
         if each is not thing
+        and scene.surface_of(each) is surface
         and (each.is_hollow or (each.is_solid and heights_m))
         and each.outline.contains(Point(goal_m))
     ]
     support = max(below, key=lambda each: each.bottom_z_m, default=None)
-    floor_z_m = scene.surface_below(np.array([*goal_m, np.inf])).z_m
+    floor_z_m = surface.z_m
     if support:
         floor_z_m = support.bottom_z_m if support.is_hollow else support.top_z_m
     for z_m in heights_m:
@@ -206,7 +214,7 @@ def _to_position(step: Step, position_m: list[float], scene: Scene) -> Step:
             )
     if support is None:
         area = areas.area_of(areas.around(goal_m), [goal_m])
-        return replace(step, relation=Relation.AT, area=area)
+        return replace(step, relation=Relation.AT, area=area, surface=surface.name)
     area = areas.area_of(areas.around(goal_m), [goal_m], support.center_m[:2])
     return replace(_aimed_at(step, Relation.ON, support, wording_of(support.id)), area=area)
 

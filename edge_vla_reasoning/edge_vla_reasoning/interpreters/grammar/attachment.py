@@ -216,6 +216,8 @@ def _with_description(thing: Description, head: Noun, modifier: Modifier) -> Des
     other = modifier.nouns[0].thing if modifier.nouns else None
     worded = f"{thing.text} {modifier.words}"
     is_set = thing.several and thing.name and not (thing.any_will_do or thing.anchors)
+    if modifier.kind == "surface" and not modifier.is_negated:
+        thing = replace(thing, surface=modifier.place_words)
     if modifier.kind == "surface" and is_set and not modifier.is_negated:
         return replace(thing, states=(*thing.states, "loose"))  # Not those in a bin.
     if (modifier.kind == "surface" and not modifier.is_negated) or modifier.kind == "measure":

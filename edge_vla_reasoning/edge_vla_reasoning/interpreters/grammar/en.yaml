@@ -340,13 +340,13 @@ LINK:
   amid: among, amongst, amid, amidst, surrounded [on all sides] by, in the midst of
   around: around, surrounding, surround~, on (either|both|each) side~ of
   apart_from: (away|far|far away|separated|separate|isolated|set apart|well away) from
-  from: from, out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
+  from: from, out of, off [of], (out|off|down) from, from (inside [of]|within|on top of|off [of]|out of)
   along: along
   other: through, across [from], outside [of], opposite [of|to|from], past, via, facing,
     (diagonal|diagonally|parallel|perpendicular|kitty corner) (to|from|with), in line with, (aligned|lined up|level) with
 MOTION: to, into, onto, on to, in to, ->, =>, →, @, over to, up to, in [the] place of,
   (to|in|into|on|at) the (old|former|original|previous) <spot> of
-EXIT: out of, off [of], out from, off from, from (inside [of]|within|on top of|off [of]|out of)
+EXIT: out of, off [of], (out|off|down) from, from (inside [of]|within|on top of|off [of]|out of)
 NEAREST:
   nearest: nearest, closest, nearer, closer
   farthest: farthest, furthest, most distant, (farthest|furthest) (away|out), farther, further

@@ -291,7 +291,11 @@ def _clear(parts: Sequence[Chain], action: str) -> Meaning:
     first = parts[0]
     thing = first.head.thing
     if first.head is IMPLIED or first.head.kind == "surface" or thing.name == "mess":
-        return _to_default([replace(first, head=EVERYTHING), *parts[1:]], _BIN)
+        surface = thing.text if first.head.kind == "surface" else "table"
+        on_it = replace(EVERYTHING, thing=replace(EVERYTHING.thing, surface=surface))
+        is_located = any(each.kind == "relation" and not each.is_motion for each in first.modifiers)
+        head = EVERYTHING if is_located and first.head.kind != "surface" else on_it
+        return _to_default([replace(first, head=head), *parts[1:]], _BIN)
     has_source = any(m.kind == "relation" and m.value == "from" for m in parts[-1].modifiers)
     if has_source and action != "empty":
         return _remove(parts, action)

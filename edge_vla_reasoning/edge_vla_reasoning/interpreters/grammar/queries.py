@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from edge_vla_common.types.description import Description
@@ -68,7 +68,7 @@ class QueryReader:
     def _readings(self, parts: QuestionParts) -> tuple[QueryReading, ...]:
         if parts.asks in (Asks.TRUTH, Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY):
             # Decline "out of the bin": it parses as inside, but in a question it means outside.
-            tokens = tokens_of(f"{parts.subject} {parts.predicate}")
+            tokens = _tokens(f"{parts.subject} {parts.predicate}")
             if any(each.link == "from" and each.text.lower() != "from" for each in tokens):
                 raise _UnreadableError
         if parts.asks is Asks.TRUTH:
@@ -110,7 +110,7 @@ class QueryReader:
 
     def _statements(self, words: str) -> Iterator[QueryReading]:
         """Every way to split the words of a yes-or-no question into subject and predicate."""
-        tokens = tokens_of(words)
+        tokens = _tokens(words)
         for split_index, token in enumerate(tokens[1:], 1):
             before = tokens[split_index - 1]
             if before.has(*_NEVER_ENDS_SUBJECT) and not _is_label_a(tokens, split_index - 1):
@@ -139,7 +139,7 @@ class QueryReader:
                 raise _UnreadableError
             return Predicate(words, Description(text="", excluded=(opposite.description,)))
         if (comparison := _COMPARISON.fullmatch(lower)) and not comparison[2][0].isdigit():
-            if not any(each.has(Tag.EXTREME) for each in tokens_of(comparison[1])[:1]):
+            if not any(each.has(Tag.EXTREME) for each in _tokens(comparison[1])[:1]):
                 raise _UnreadableError
             ranking = self._description(f"the {comparison[1]} thing")
             return Predicate(words, ranking, rival=self._noun_phrase(comparison[2]))
@@ -148,7 +148,7 @@ class QueryReader:
                 "the thing that says" if showing[1] in ("say", "read") else "the card that shows"
             )
             return Predicate(words, self._description(f"{start} {showing[2]}"))
-        if not (tokens := tokens_of(words)):
+        if not (tokens := _tokens(words)):
             raise _UnreadableError
         is_noun_phrase = tokens[0].has(Tag.DET, Tag.NEAREST, Tag.NOT) or bool(tokens[0].link)
         if not is_noun_phrase and _LABEL.fullmatch(words):  # "Which bin is kit B?"
@@ -157,7 +157,8 @@ class QueryReader:
         # Decline a word that the grammar passes over ("correct"): it would be true of anything.
         # "Is the kit right?" is not about a side.
         meaning = replace(description, text="", article="", noun_omitted=False, matching=False)
-        if meaning == Description(text="") or lower in ("right", "the same"):
+        is_blank = meaning == Description(text="") and not description.surface
+        if is_blank or lower in ("right", "the same"):
             raise _UnreadableError
         # Decline what a picture cannot show ("heavy", "oldest"), because a model would guess.
         is_superlative = description.name.endswith("est") and not self._is_known_noun(
@@ -169,7 +170,7 @@ class QueryReader:
 
     def _without_subject(self, predicate: Predicate) -> Predicate:
         """Complete the predicate of "what is ...?" with how to reply if nothing matches it."""
-        first, *rest = tokens_of(predicate.words)
+        first, *rest = _tokens(predicate.words)
         if first.has(Tag.DET):
             description = self._description(predicate.words)
             if description.rankings or description.anchors or description.colours:
@@ -196,7 +197,7 @@ class QueryReader:
     def _description(self, typed: str) -> Description:
         count, words = self._take_count(typed.strip())
         words = _QUOTATION_OR_WORD.sub(lambda word: self._singular(word.group()), words)
-        if not (tokens := tokens_of(words)):
+        if not (tokens := _tokens(words)):
             raise _UnreadableError
         if tokens[0].link and len(tokens) > 1:
             wordings = [f"the thing {words}"]
@@ -214,7 +215,7 @@ class QueryReader:
 
     def _take_count(self, words: str) -> tuple[int, str]:
         """Split the count off "two cards". In "the two card", the number is printed on a card."""
-        tokens = tokens_of(words)
+        tokens = _tokens(words)
         if tokens and tokens[0].has(Tag.DET):
             tokens = tokens[1:]
         head = list(takewhile(lambda token: not token.link, tokens))
@@ -236,6 +237,20 @@ class QueryReader:
 
     def _is_known(self, noun: str) -> bool:
         return (noun,) in load_lexicon("en").entries or self._is_known_noun(noun)
+
+
+def _tokens(words: str) -> list[Token]:
+    """The tokens, where "on the top" is no layer of a stack if a shelf follows it."""
+    tokens = list(tokens_of(words))
+    for index, (token, after) in enumerate(pairwise(tokens)):
+        if token.has(Tag.LAYER) and token.length > 1 and after.has(Tag.SUPPORT):
+            parts = [tokens_of(word)[0] for word in token.text.split()]
+            return [
+                *tokens[:index],
+                *(replace(each, glue=" ") for each in parts),
+                *tokens[index + 1 :],
+            ]
+    return tokens
 
 
 def _is_label_a(tokens: Sequence[Token], index: int) -> bool:
