@@ -14,6 +14,7 @@ from edge_vla_reasoning.interpreters.grammar.interpreter import GrammarInterpret
 GRAMMAR = GrammarInterpreter()
 # These follow from the name, or are the user's own words.
 UNSHOWN = {"text", "article", "form", "only_form", "has_clause", "noun_omitted", "place_words"}
+UNSHOWN |= {"surface"}
 UNNAMED = {"name", "colours", "states", "relation", "order", "kind", "action", "part", "sides"}
 UNNAMED |= {"commands", "readings", "arrangement", "things", "anchors", "landmark", "object"}
 UNNAMED |= {"target", "second_target", "second_landmark", "region", "regions", "rankings", "place"}

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from shapely.geometry import Polygon
 
 from edge_vla_common.config.surfaces import DeclaredSurface
-from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis.surfaces import SHELF
 from edge_vla_common.types.scene import Mask
 from edge_vla_perception.imaging import colors, masks
-from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import bounding_box, corners_of, hull_geometry
 from edge_vla_perception.measurement.height_map import HeightMap
 
@@ -48,14 +47,14 @@ class Board:
 
     outline: Polygon
     z_m: float
-    log_color: FloatArray | None = None
+    log_color: FloatImage | None = None
     declaration: DeclaredSurface | None = None
 
     def has_color(self, rgb: NDArray[np.uint8]) -> BoolImage:
         """Which colours (..., 3) differ from the board's only by shading."""
         if self.log_color is None:
             return np.zeros(rgb.shape[:-1], dtype=bool)
-        gaps = colors.to_log(rgb) - self.log_color.astype(np.float32)
+        gaps = colors.to_log(rgb) - self.log_color
         return np.asarray((colors.max_abs(colors.chroma(gaps)) < 0.22) & (abs(gaps[..., 1]) < 1.0))
 
     def is_level_with(self, other: "Board") -> bool:

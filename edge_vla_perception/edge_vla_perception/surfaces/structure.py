@@ -57,7 +57,7 @@ class _Side:
         tops_m = np.full(int(self.length_m / _CELL_M) + 1, -np.inf)
         np.maximum.at(tops_m, (self.along_m[pixels] / _CELL_M).astype(int), heights_m[pixels])
         is_seen = np.isfinite(tops_m)
-        return tops_m[is_seen & (is_seen.mean() > _MIN_WALL_COVERAGE)]
+        return np.asarray(tops_m[is_seen & (is_seen.mean() > _MIN_WALL_COVERAGE)])
 
 
 class Structure:
@@ -188,9 +188,9 @@ class Structure:
         center_m, yaw_rad, size_m = bounding_box(self._corners_m)
         axes, counts = axes_of(yaw_rad), np.maximum(np.round(size_m / _CELL_M), 1).astype(int)
         origin_m, cell_m = center_m - size_m / 2 @ axes, size_m / counts
-        cells_m = origin_m + (np.indices(counts).reshape(2, -1).T + 0.5) * cell_m @ axes
+        cells_m = origin_m + (np.indices(counts.tolist()).reshape(2, -1).T + 0.5) * cell_m @ axes
         pixels = np.round(self._map.project(cells_m, self._floor_m)).astype(int)
-        is_free = ((pixels >= 0) & (pixels < hiding.shape[::-1])).all(axis=1)
+        is_free = np.asarray(((pixels >= 0) & (pixels < hiding.shape[::-1])).all(axis=1))
         is_free[is_free] = ~hiding[tuple(pixels[is_free].T[::-1])]
         is_free = is_free.reshape(counts)
         supports = self.pixels & self._map.reliable & (self.rise_m < -_EDGE_FACE_M)
