@@ -24,7 +24,8 @@ from edge_vla_control.model.height_fields import Grid, Indices, columns_of
 
 _MARGIN_M = 0.003  # The smallest sideways gap to a wall or a neighbour.
 _ROOMY_MARGIN_M = 0.012  # The gap that is preferred.
-_HAND_GAP_M = 0.004  # The smallest gap under the gripper.
+_DEPTH_ERROR_M = 0.002  # The relief is raised by this, as a fitted surface may be too low.
+_HAND_GAP_M = 0.002  # The smallest gap under the gripper.
 _FINGER_GAPS_M = (0.012, 0.007, 0.004, 0.0025)  # How far each finger may open, widest first.
 _HAND_REACH_M = 0.2  # How far the relief extends around the container, for the gripper.
 _NARROW_M = 0.14  # A narrower container gets a finer grid.
@@ -96,7 +97,7 @@ class Lowering:
             and each.bottom_z_m < container.top_z_m + entity.height_m  # Not on a board above.
             and not each.is_flat
         ]
-        relief_m = np.maximum(own_m, grid.relief_m(others, ground_z_m))
+        relief_m = np.maximum(own_m, grid.relief_m(others, ground_z_m)) + _DEPTH_ERROR_M
         offsets = np.arange(-margin_cells, margin_cells + 1)
         disc = np.hypot(offsets, offsets[:, None]) <= margin_cells + 0.5
         self._relief_m = ndimage.maximum_filter(relief_m, footprint=disc)
@@ -165,6 +166,7 @@ class Lowering:
             z_m = -grid.gaps_m(self._relief_m, self._cells, offsets_m).min(axis=1)
             height_m = np.ptp(offsets_m[:, 2]) if not is_level else self._entity.height_m
             dip_m = max(_BELOW_RIM_M, min(self._depth_m, height_m) / 2)
+            dip_m += 0.0 if is_level else _CONTACT_M  # A rounded end is higher than its samples.
             is_in = z_m + offsets_m[:, 2].min() < self._container.top_z_m - dip_m
             if self._is_dish:
                 is_in = z_m + offsets_m[:, 2].min() < self._container.top_z_m + _BELOW_RIM_M
