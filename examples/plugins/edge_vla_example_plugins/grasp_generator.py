@@ -1,4 +1,4 @@
-"""An example grasp generator that approaches at 45 degrees. The built-in one is top-down.
+"""An example grasp generator that approaches at 45 degrees.
 
 It closes across a side of the entity's box, so it suits upright objects.
 """
