@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from toy_table import CUBE, MAT, mat, scene_of, step, thing
 
-from edge_vla_agent.executive.verification import is_perched, placement_flaw
+from edge_vla_agent.executive.verification import (
+    has_left,
+    is_hidden_inside,
+    is_perched,
+    placement_flaw,
+)
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import EntityKind
@@ -42,3 +47,86 @@ def test_a_lying_bottle_is_judged_by_its_height_and_not_its_length():
     on_the_rim = scene_of(thing(CUBE, 0.5, 0, height=0.09), BIN)
     assert is_perched(step(relation=Relation.IN), lying, on_the_rim, Tolerances())
     assert not is_perched(step(relation=Relation.IN), standing, on_the_rim, Tolerances())
+
+
+def block(x, y, size, bottom=0.0, entity_id=CUBE, **more):
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * size[:2] / 2 + (x, y)
+    return replace(
+        thing(entity_id, x, y, height=size[2], bottom=bottom, **more),
+        size_m=np.array(size),
+        footprint_m=corners,
+        points_m=np.column_stack([corners, np.full(4, bottom + size[2])]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "perched"),
+    [
+        ((0.15, 0.04, 0.04), (0.04, 0.04, 0.155), False),
+        ((0.04, 0.04, 0.15), (0.15, 0.04, 0.045), False),
+        ((0.04, 0.04, 0.22), (0.22, 0.04, 0.09), True),
+        ((0.22, 0.04, 0.04), (0.22, 0.04, 0.08), True),
+    ],
+    ids=["stood up", "toppled", "toppled across the rim", "sags across the rim"],
+)
+def test_a_thing_in_a_bin_is_judged_in_its_present_pose(before, after, perched):
+    scene = scene_of(block(0.5, 0, after), BIN)
+    assert (
+        is_perched(step(relation=Relation.IN), block(0.3, 0, before), scene, Tolerances())
+        == perched
+    )
+
+
+def test_a_thing_beside_the_handle_is_not_in_a_mug():
+    body = thing(MAT, 0.5, 0, side=0.08, height=0.08, kind=EntityKind.CONTAINER)
+    mug = replace(body, footprint_m=np.insert(body.footprint_m, 3, (0.5, 0.09), axis=0))
+    flaws = [
+        placement_flaw(
+            step(relation=Relation.IN), scene_of(thing(CUBE, 0.5, y, side=0.015), mug), Tolerances()
+        )
+        for y in (0.02, 0.055)
+    ]
+    assert [each is None for each in flaws] == [True, False]
+
+
+def test_a_thing_with_one_end_on_the_table_is_not_on_its_target():
+    scene = scene_of(
+        thing(CUBE, 0.5, 0.03, support_id=MAT), thing(MAT, 0.5, 0, side=0.1, height=0.02)
+    )
+    assert placement_flaw(step(), scene, Tolerances())
+
+
+@pytest.mark.parametrize(
+    ("after", "left"),
+    [
+        (block(0.5, 0.03, (0.04, 0.12, 0.12)), False),
+        (block(0.5, -0.015, (0.04, 0.03, 0.12)), False),
+        (block(0.5, 0.015, (0.04, 0.06, 0.12)), True),
+        (block(0.5, 0.06, (0.04, 0.05, 0.12), visible_fraction=0.7), True),
+        (block(0.5, 0.03, (0.04, 0.12, 0.06)), True),
+    ],
+    ids=["uncovered", "split", "pushed", "pushed and half hidden", "toppled"],
+)
+def test_a_new_measurement_is_told_from_a_move(after, left):
+    assert has_left(block(0.5, 0, (0.04, 0.06, 0.12)), scene_of(after), Tolerances()) == left
+
+
+@pytest.mark.parametrize(
+    ("mug_y", "release_offset", "strays", "hidden"),
+    [
+        (0.4, (0, 0, 0.07), [], True),
+        (0.0, (0, 0, 0.07), [], False),
+        (0.4, (0.04, 0, 0.07), [], False),
+        (0.4, (0, 0, 0.2), [], False),
+        (0.4, (0, 0, 0.07), [thing(9, 0.6, 0.4, side=0.016)], False),
+    ],
+    ids=["hidden", "bottom in view", "over the rim", "from high up", "a new thing beside"],
+)
+def test_an_unseen_thing_counts_as_inside_only_if_it_can_be_nowhere_else(
+    mug_y, release_offset, strays, hidden
+):
+    mug = thing(MAT, 0.5, mug_y, side=0.08, height=0.08, kind=EntityKind.CONTAINER)
+    before = scene_of(thing(CUBE, 0.3, -0.2, side=0.016, height=0.016), mug)
+    release_m = np.add((0.5, mug_y, 0), release_offset)
+    after = scene_of(mug, *strays)
+    assert is_hidden_inside(step(relation=Relation.IN), before, after, release_m) == hidden

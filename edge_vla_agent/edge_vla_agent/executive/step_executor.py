@@ -113,6 +113,17 @@ class StepExecutor:
         self.is_release_unverified = True
         session.go_home_and_observe(Phase.VERIFYING)
         self._require_undisturbed(step, before)
+        if (
+            release_pose is not None
+            and step.turn_rad is None
+            and verification.is_hidden_inside(step, before, session.scene, release_pose[:3, 3])
+        ):
+            self.remarks.append(
+                f"I cannot see {quoted(step.object_name)} in {quoted(step.target_name)}, whose "
+                "wall hides the bottom. I let go of it there, and it is nowhere else in view."
+            )
+            self.is_release_unverified = False
+            return
         self._require_placed(step)
 
         thing = session.scene.entity(step.object_id)

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
+import shapely
 from shapely.geometry import Point
 
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m, opening_of
 from edge_vla_common.scene_analysis.surfaces import ending_surface
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation, Step
@@ -16,6 +18,15 @@ from edge_vla_common.types.scene import Entity, Scene
 
 # Below this visible fraction, an entity's centre is too uncertain to show a small shift.
 _MIN_VISIBLE_FRACTION = 0.9
+_MIN_PARTIAL_FRACTION = 0.5  # Below this, it cannot show any shift.
+_SAME_SIZE_M = 0.008  # Two measurements of one length differ by less.
+_MIN_LIFT_M = 0.004
+_MIN_TOPPLE_M = 0.02
+_MIN_INSIDE_FRACTION = 0.9  # An object with less of its footprint in an opening touches the rim.
+_MIN_LOW_FRACTION = 0.05  # If more of its points are deep in a container, it has gone in.
+_MAX_FALL_M = 0.02  # An object that falls farther to a container's rim may miss it.
+_ANGLES_RAD = np.radians(np.arange(0, 360, 15))
+_DIRECTIONS = np.array([np.cos(_ANGLES_RAD), np.sin(_ANGLES_RAD)])
 
 
 def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | None:
@@ -65,10 +76,15 @@ def _is_at_its_target(
             thing.support_id == target.id
             or abs(thing.bottom_z_m - target.top_z_m) <= tolerances.resting_gap_m
         )
-        return rests and depth_inside_m >= tolerances.edge_margin_m
+        # A thing that leans on a raised target, or lies in the bend of a thin one, is not on it.
+        is_lifted = thing.bottom_z_m > target.bottom_z_m + min(target.height_m / 2, _MIN_LIFT_M)
+        return (
+            rests and (is_lifted or target.is_flat) and depth_inside_m >= tolerances.edge_margin_m
+        )
     if step.relation is Relation.IN:
         below_rim = thing.bottom_z_m < target.top_z_m - tolerances.edge_margin_m
-        return below_rim and depth_inside_m >= tolerances.edge_margin_m
+        is_in_opening = not target.is_hollow or opening_of(target).covers(Point(thing.center_m[:2]))
+        return below_rim and is_in_opening and depth_inside_m >= tolerances.edge_margin_m
     gap_m = float(thing.outline.distance(target.outline))
     has_gap = gap_m <= tolerances.near_gap_m
     if step.gap_m is not None:
@@ -96,12 +112,61 @@ def is_perched(step: Step, earlier: Entity, scene: Scene, tolerances: Tolerances
     """Whether an object that seems to be inside a container is in fact resting on its rim.
 
     Perception cannot see the object's underside there, and assumes that it reaches the floor. This
-    check uses the object's height from an ``earlier`` observation instead.
+    check uses the object's size from an ``earlier`` observation instead.
     """
-    if step.relation is not Relation.IN:
+    thing, target = scene.find(step.object_id), scene.find(step.target_id)
+    if step.relation is not Relation.IN or thing is None or target is None:
         return False
-    underside_z_m = scene.entity(step.object_id).top_z_m - earlier.height_m
-    return underside_z_m > scene.entity(step.target_id).top_z_m - tolerances.edge_margin_m
+    opening, height_m = opening_of(target), _present_height_m(earlier, thing, target)
+    dip_m = tolerances.edge_margin_m
+    if thing.outline.intersection(opening).area < _MIN_INSIDE_FRACTION * thing.outline.area:
+        dip_m = max(dip_m, min(height_m, target.height_m) / 2)  # A curved thing sags into a rim.
+    x_m, y_m, z_m = thing.points_m.T
+    is_low = z_m < target.top_z_m - max(dip_m, tolerances.resting_gap_m)
+    if (is_low & shapely.contains_xy(opening, x_m, y_m)).sum() > _MIN_LOW_FRACTION * len(z_m):
+        return False
+    return thing.top_z_m - height_m > target.top_z_m - dip_m
+
+
+def _present_height_m(earlier: Entity, thing: Entity, container: Entity) -> float:
+    """An object's height in its present pose. Its diagonal is the same in any pose."""
+    before_m, now_m = (np.sort(bounding_sides_m(each)) for each in (earlier, thing))
+    if np.abs(now_m - before_m).max() < _SAME_SIZE_M + 0.05 * before_m.max():
+        return earlier.height_m
+    squared_m2 = (earlier.size_m**2).sum() - (now_m**2).sum()
+    height_m = float(np.sqrt(max(squared_m2, earlier.size_m.min() ** 2)))
+    # If that would reach through the floor, a part of the footprint is only hidden.
+    room_m = thing.top_z_m - container.bottom_z_m
+    return height_m if height_m < 1.2 * room_m + _SAME_SIZE_M else earlier.height_m
+
+
+def is_hidden_inside(step: Step, before: Scene, after: Scene, release_m: FloatArray) -> bool:
+    """Whether an object that the camera cannot see must be in the container of an ``IN`` step.
+
+    The tool let go of it low over an opening that it fits through, the container has stayed in
+    place, its near wall hides enough of its floor, and nothing new has appeared anywhere else.
+    """
+    earlier, thing = before.find(step.object_id), after.find(step.object_id)
+    old_target, target = before.find(step.target_id), after.find(step.target_id)
+    if step.relation is not Relation.IN or (thing and thing.visible_fraction > 0):
+        return False
+    if not (earlier and old_target and target and target.is_hollow and target.visible_fraction):
+        return False
+    thickness_m, width_m, length_m = np.sort(earlier.size_m)
+    offset_m = after.view_of(target).camera.optical_to_base[:3, 3] - target.center_m
+    blind_m = (target.height_m - thickness_m) * np.linalg.norm(offset_m[:2]) / offset_m[2]
+    # What appears in the object's old place is what it had covered.
+    has_stray = any(
+        not (before.find(each.id) or each.is_flat or each.outline.intersects(earlier.outline))
+        for each in after.entities
+    )
+    return bool(
+        opening_of(target).buffer(-width_m / 2).covers(Point(release_m[:2]))
+        and release_m[2] < target.top_z_m + length_m + _MAX_FALL_M
+        and shift_m(old_target, target) < _SAME_SIZE_M
+        and blind_m > thickness_m / 2
+        and not has_stray
+    )
 
 
 def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
@@ -113,6 +178,27 @@ def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
 def displacement_m(before: Entity, after: Entity) -> float:
     """How far an entity's centre has moved horizontally."""
     return float(np.linalg.norm(after.center_m[:2] - before.center_m[:2]))
+
+
+def shift_m(before: Entity, after: Entity) -> float:
+    """How far an entity has surely moved horizontally.
+
+    Its centre also shifts if more or less of it is measured, as when a neighbour has uncovered it.
+    So if its size has changed, only a shift that its two opposite edges share counts.
+    """
+    sides_m = [np.sort(bounding_sides_m(each)) for each in (before, after)]
+    if np.abs(sides_m[0] - sides_m[1]).max() < _SAME_SIZE_M / 2:
+        return displacement_m(before, after)
+    old_m, new_m = (each.footprint_m @ _DIRECTIONS for each in (before, after))
+    advances_m = [new_m.max(axis=0) - old_m.max(axis=0), new_m.min(axis=0) - old_m.min(axis=0)]
+    return min(displacement_m(before, after), max(float(np.min(advances_m, axis=0).max()), 0.0))
+
+
+def _has_toppled(before: Entity, after: Entity) -> bool:
+    """Whether an entity has become much lower and much longer. A new split changes only one way."""
+    drop_m = before.height_m - after.height_m
+    growth_m = bounding_sides_m(after).max() - bounding_sides_m(before).max()
+    return bool(min(drop_m, before.top_z_m - after.top_z_m, growth_m) > _MIN_TOPPLE_M)
 
 
 def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
@@ -175,8 +261,11 @@ def has_left(earlier: Entity, after: Scene, tolerances: Tolerances) -> bool:
     """Whether the scene ``after`` shows that an entity has moved or gone."""
     current = after.find(earlier.id)
     if current is not None:
-        shifted = displacement_m(earlier, current) > tolerances.displacement_m
-        return shifted and current.visible_fraction >= _MIN_VISIBLE_FRACTION
+        # An entity that is partly hidden must have moved farther to show it.
+        is_clear = current.visible_fraction >= _MIN_VISIBLE_FRACTION
+        limit_m = tolerances.displacement_m * (1 if is_clear else 3)
+        has_moved = shift_m(earlier, current) > limit_m or _has_toppled(earlier, current)
+        return has_moved and current.visible_fraction >= _MIN_PARTIAL_FRACTION
     # Touching objects may merge into one entity, so "gone" also requires its place to be empty.
     return not any(
         not other.is_flat and other.outline.intersects(earlier.outline) for other in after.entities

@@ -9,10 +9,11 @@ import numpy as np
 import shapely
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.scene_analysis.shapes import has_flat_top
+from edge_vla_common.scene_analysis.shapes import has_flat_top, is_plain, is_prism
 from edge_vla_common.types.scene import Entity
 
 _MIN_SIDE_M = 0.018  # A narrower entity is assumed to be a bar or a plate.
+_MAX_PRINTED_SIDE_M = 0.06
 _SIZE_TOLERANCE_M = 0.004
 # Least footprint area / bounding rectangle area. Accepts an L of cubes (0.875), not a disc (0.785).
 _MIN_FILL_RATIO = 0.85
@@ -28,7 +29,11 @@ def cube_counts(entity: Entity) -> tuple[int, int, int]:
     counts = np.round(size_m / size_m.min())
     error_m = np.abs(size_m - counts * size_m.sum() / counts.sum()).max()
     is_box = entity.outline.area >= _MIN_FILL_RATIO * size_m[0] * size_m[1] and has_flat_top(entity)
-    x, y, z = counts.astype(int).tolist() if is_box and error_m <= _SIZE_TOLERANCE_M else (1, 1, 1)
+    fits = is_box and error_m <= _SIZE_TOLERANCE_M and is_prism(entity)
+    # A printed box is a package, unless it is one line of small cubes.
+    is_line = counts.prod() == counts.max() and size_m.min() < _MAX_PRINTED_SIDE_M
+    fits = fits and (is_line or is_plain(entity.picture))
+    x, y, z = counts.astype(int).tolist() if fits else (1, 1, 1)
     return x, y, z
 
 

@@ -10,16 +10,18 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.scene_analysis.flush_cubes import cube_counts, part_of_row, row_length
-from edge_vla_common.scene_analysis.shapes import has_flat_top
+from edge_vla_common.scene_analysis.shapes import ball_bottom_z_m, has_flat_top, is_plain, is_prism
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
 _RESTING_GAP_M = 0.012  # Largest measured gap between two objects that touch.
 _MIN_OVERLAP_FRACTION = 0.1  # Stacked objects share at least this much of the smaller footprint.
+_MIN_CONTACT_POINTS = 10
 _MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under an object.
 _MIN_STACK_HEIGHT_M = 0.062  # A shorter object is assumed not to be a stack of two.
 _MIN_COVER_HEIGHT_M = 0.005
 _SIZE_TOLERANCE_M = 0.003
+_MAX_PRINTED_BLOCK_M = 0.08  # A wider printed box is a package.
 _MAX_ROUND_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 _MIN_SIDE_PX = 2.5  # A gap that spans fewer pixels cannot be measured.
 _MAX_CLEAN_SCATTER_M = 0.0001  # Median deviation of a flat top. Noisier depth fills in a gap.
@@ -50,6 +52,13 @@ def entities_on(entity: Entity, scene: Scene) -> list[Entity]:
 def _lies_on(upper: Entity, lower: Entity) -> bool:
     if upper.support_id == lower.id:
         return True
+    if upper.support_id and lower.is_solid and not np.isclose(upper.rotation[2, 2], 1.0):
+        # A leaning thing rests on whatever reaches its underside.
+        half_m = upper.size_m / 2
+        local_m = (lower.points_m - upper.center_m) @ upper.rotation + (0, 0, half_m[2])
+        touches = (np.abs(local_m) < (*half_m[:2], _RESTING_GAP_M)).all(axis=1)
+        is_other = lower.id != upper.id and lower.support_id != upper.id
+        return is_other and bool((touches & (local_m[:, 0] > 0)).sum() >= _MIN_CONTACT_POINTS)
     # A plank across two blocks has only one of them as its support.
     return (
         upper.is_solid
@@ -84,7 +93,19 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
         _unseen_height_m(entity) > 0
         and height_m > _MIN_STACK_HEIGHT_M
         and height_m * _side_px_per_m(entity, scene) < 2 * _MIN_SIDE_PX
+        and _is_block(entity)
     )
+
+
+def _is_block(entity: Entity) -> bool:
+    """Whether an entity looks like a block that stacks flush, unlike a can or a carton."""
+    width_m, length_m = sorted(entity.size_m[:2])
+    is_small_box = not _is_round(entity) and length_m < min(_MAX_PRINTED_BLOCK_M, 2 * width_m)
+    return entity.is_solid and is_prism(entity) and (is_small_box or is_plain(entity.picture))
+
+
+def _is_round(entity: Entity) -> bool:
+    return bool(entity.outline.area < _MAX_ROUND_FILL * entity.size_m[:2].prod())
 
 
 def could_hide_unseen(cover: Entity, like: Entity, scene: Scene) -> bool:
@@ -100,6 +121,7 @@ def could_hide_unseen(cover: Entity, like: Entity, scene: Scene) -> bool:
         and cover.is_solid
         and cover.visible_fraction > 0
         and has_flat_top(cover)
+        and is_prism(cover)
         and (is_side_out_of_sight(cover, like.height_m, scene) or _is_noisy(cover))
     )
 
@@ -112,8 +134,7 @@ def is_side_out_of_sight(entity: Entity, height_m: float, scene: Scene) -> bool:
 def _diameter_m(entity: Entity) -> float:
     """The footprint's widest extent. A rectangle's is its diagonal, as noise rounds corners off."""
     size_m = entity.size_m[:2]
-    is_round = entity.outline.area < _MAX_ROUND_FILL * size_m.prod()
-    return float(size_m.max() if is_round else np.hypot(*size_m))
+    return float(size_m.max() if _is_round(entity) else np.hypot(*size_m))
 
 
 def _is_noisy(entity: Entity) -> bool:
@@ -164,18 +185,22 @@ def _may_be_several(entity: Entity, scene: Scene) -> bool:
     has_equal_sides = abs(height_m - widths_m).max() < 2 * _SIZE_TOLERANCE_M  # Such as a cube.
     if has_equal_sides or height_m < 2 * _MIN_HIDDEN_HEIGHT_M or not has_flat_top(entity):
         return False
+    if not _is_block(entity):
+        return False
     is_side_unseen = height_m * _side_px_per_m(entity, scene) < 2 * _MIN_SIDE_PX
     return bool(is_side_unseen or height_m > min(_MIN_STACK_HEIGHT_M, 1.5 * widths_m.max()))
 
 
 def _unseen_height_m(entity: Entity) -> float:
-    """Height of the gap under the lowest visible point, minus what a rounded top could occlude."""
+    """Height of the gap under a prism or a ball. Any other shape may hide its own lower part."""
     heights_m = entity.points_m[:, 2]
     if not entity.is_solid or entity.visible_fraction == 0 or len(heights_m) < 30:
         return 0.0
-    has_level_top = (heights_m > entity.top_z_m - 0.003).mean() > 0.4
-    overhang_m = 0.0 if has_level_top else float(entity.size_m[:2].max())
-    return float(heights_m.min()) - entity.bottom_z_m - overhang_m
+    if (heights_m > entity.top_z_m - 0.003).mean() > 0.4 and is_prism(entity):
+        return float(heights_m.min()) - entity.bottom_z_m
+    if (ball_z_m := ball_bottom_z_m(entity)) is None:
+        return 0.0
+    return min(ball_z_m, float(heights_m.min())) - entity.bottom_z_m
 
 
 def _side_px_per_m(entity: Entity, scene: Scene) -> float:

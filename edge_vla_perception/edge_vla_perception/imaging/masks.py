@@ -84,6 +84,19 @@ def intersect(mask: Mask, region: BoolImage) -> Mask:
     return Mask(mask.origin, mask.inside & region[mask.window])
 
 
+def shared_pixels(one: Mask, other: Mask) -> int:
+    """How many pixels two masks have in common."""
+    low = np.maximum(one.origin, other.origin)
+    high = np.minimum(*(np.add(each.origin, each.inside.shape[::-1]) for each in (one, other)))
+    if (high <= low).any():
+        return 0
+    first, second = (
+        each.inside[tuple(map(slice, (low - each.origin)[::-1], (high - each.origin)[::-1]))]
+        for each in (one, other)
+    )
+    return int((first & second).sum())
+
+
 def with_margin(
     mask: Mask, margin_px: int, image_shape: tuple[int, ...]
 ) -> tuple[BoolImage, tuple[slice, slice]]:

@@ -23,7 +23,8 @@ from edge_vla_perception.imaging.polygons import (
 from edge_vla_perception.measurement.visible_surface import VisibleSurface, even_sample
 
 _SLICE_M = 0.008
-_MIN_LEVEL_COVER = 0.85  # A level top that covers this much of the hull shows the whole outline.
+_MIN_TOP_COVER = 0.85  # A planar top that covers this much of the hull shows the whole outline.
+_PLANE_TRIALS = 40
 _MAX_HIDDEN_WIDTH = 0.28  # The fraction of its width that a round body hides, seen at 45 degrees.
 _MIN_CUT_PIXELS = 8
 _OUTLINE_SAMPLES = 64
@@ -37,7 +38,7 @@ def completed_outline(surface: VisibleSurface, top_m: float, *, is_hollow: bool)
     guesses_m = [corners_of(hull)]
     if hull.area and not is_hollow:
         round_back_m = _round_back(surface, hull, top_m)
-        guesses_m.append(_back(surface, hull, top_m) if round_back_m is None else round_back_m)
+        guesses_m.append(_back(surface, hull) if round_back_m is None else round_back_m)
     if hull.area and surface.cut_edge.sum() >= _MIN_CUT_PIXELS:
         guesses_m.append(_cut_off_part(surface, hull_geometry(np.vstack(guesses_m)), top_m))
     # Pixel centres lie inside the true edge, and noise scatters points beyond it.
@@ -67,12 +68,11 @@ def _round_back(surface: VisibleSurface, hull: Polygon, top_m: float) -> FloatAr
     return np.asarray(xy_m[is_unseen])
 
 
-def _back(surface: VisibleSurface, hull: Polygon, top_m: float) -> FloatArray:
+def _back(surface: VisibleSurface, hull: Polygon) -> FloatArray:
     """The x and y of the far side: each slice along the line of sight, mirrored about its crest."""
     tolerance_m = 0.0015 + 2 * surface.height_map.noise_m
     points_m = even_sample(surface.points_m, 3000)
-    level_m = points_m[points_m[:, 2] > top_m - 2 * tolerance_m, :2]
-    if len(level_m) > 2 and hull_geometry(level_m).area > _MIN_LEVEL_COVER * hull.area:
+    if _planar_top_area_m2(points_m, 1.3 * tolerance_m) > _MIN_TOP_COVER * hull.area:
         return np.zeros((0, 2))
     local_m, heights_m = points_m[:, :2] @ surface.view_axes.T, points_m[:, 2]
     slices = np.unique(local_m[:, 1] // _SLICE_M, return_inverse=True)[1]
@@ -89,6 +89,19 @@ def _back(surface: VisibleSurface, hull: Polygon, top_m: float) -> FloatArray:
     is_plausible = (mirrored_m[:, 0] > backs_m) & (mirrored_m[:, 0] < limits_m)
     mirrored_m = np.column_stack([mirrored_m @ surface.view_axes, heights_m])[is_plausible]
     return np.asarray(mirrored_m[surface.is_unseen(mirrored_m), :2])
+
+
+def _planar_top_area_m2(points_m: FloatArray, tolerance_m: float) -> float:
+    """The area from above of the largest plane, level or sloping, that RANSAC finds."""
+    triples_m = np.random.default_rng(0).choice(points_m, (_PLANE_TRIALS, 3))
+    normals = np.cross(triples_m[:, 1] - triples_m[:, 0], triples_m[:, 2] - triples_m[:, 0])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+    on_plane = np.abs(points_m @ normals.T - (triples_m[:, 0] * normals).sum(axis=1)) < tolerance_m
+    best = (on_plane.sum(axis=0) * (np.abs(normals[:, 2]) > 0.7)).argmax()
+    # A plane that cuts through a round body has points above it.
+    heights_m = (points_m - triples_m[best, 0]) @ normals[best] * np.sign(normals[best, 2])
+    is_top = abs(normals[best, 2]) > 0.7 and (heights_m > tolerance_m).mean() < 0.05
+    return float(hull_geometry(points_m[on_plane[:, best], :2]).area) if is_top else 0.0
 
 
 def _cut_off_part(surface: VisibleSurface, hull: Polygon, top_m: float) -> FloatArray:

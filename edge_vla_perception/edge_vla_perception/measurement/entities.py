@@ -35,6 +35,7 @@ TABLE_MARGIN_M = 0.04
 
 _MAX_RAISED_POINTS, _FLAT_POINTS = 600, 100
 _MAX_MASK_POINTS = 1500  # Enough to show a mug's handle, at 18 kB in a message.
+_HIDDEN_TABLE_M = 0.15  # How far the table may go on behind what stands at its visible edge.
 _MIN_MASK_PIXELS = 10
 _MAX_HOLE_FRACTION = 0.5  # If more of a mask lacks depth, its silhouette gives the shape.
 _MIN_RAISED_FRACTION = 0.25  # A mask with a smaller raised fraction is flat, unless it has a rim.
@@ -77,9 +78,9 @@ def _measure_surface(surface: VisibleSurface, opening: Polygon | None) -> Entity
         RaisedRegion(height_map, masks.to_indices(surface.as_mask(each), height_map.width_px))
         for each in (surface.trusted, surface.raised)
     )
-    if not is_over_table(region):
-        return None
     points_m = surface.points_m
+    if not _is_within_reach(height_map, points_m):
+        return None
     if opening is not None:  # A container's floor may be too thin to count as raised.
         floor_m = surface.cloud_m[surface.level]
         is_floor = shapely.contains_xy(opening.buffer(-0.003), *floor_m[:, :2].T)
@@ -105,7 +106,7 @@ def _measure_surface(surface: VisibleSurface, opening: Polygon | None) -> Entity
 def _measure_silhouette(surface: VisibleSurface) -> Entity | None:
     """The entity that a mask with little depth shows. It has no points if its height is a guess."""
     height_map, (outline, top_m) = surface.height_map, fit_prism(surface)
-    if not height_map.table_outline.buffer(TABLE_MARGIN_M).contains(outline.centroid):
+    if not _is_within_reach(height_map, shapely.get_coordinates(outline.centroid)):
         return None
     points_m = np.zeros((0, 3))
     if has_known_height(surface):
@@ -141,6 +142,13 @@ def is_over_table(region: RaisedRegion) -> bool:
     """Whether most of a region is above the part of the table that is in the workspace."""
     table = region.height_map.table_outline.buffer(TABLE_MARGIN_M)
     return bool(shapely.contains_xy(table, *region.points_m[::5, :2].T).mean() > 0.6)
+
+
+def _is_within_reach(height_map: HeightMap, points_m: FloatArray) -> bool:
+    """Like `is_over_table`, for a mask. Things at the back hide the table that they stand on."""
+    table = height_map.visible_table.buffer(_HIDDEN_TABLE_M)
+    table &= height_map.workspace_outline.buffer(TABLE_MARGIN_M)
+    return bool(shapely.contains_xy(table, *points_m[::5, :2].T).mean() > 0.6)
 
 
 def measure_raised(region: RaisedRegion) -> Entity:

@@ -45,7 +45,8 @@ class HeightMap:
         raised: Pixels above the table, without the occluders.
         at_table: Pixels at the table's height, and those in large holes.
         visible_table: The part of the table that is in view.
-        table_outline: The part of that which is in the workspace.
+        workspace_outline: The ranges of x and y in which things are looked for.
+        table_outline: The part of the visible table that is in those ranges.
         blurs_edges: Whether the sensor blurs depth across edges, as stereo cameras do.
         noise_m: Standard deviation of the table's height after smoothing.
         min_raised_m: The height from which a pixel counts as raised.
@@ -111,7 +112,10 @@ class HeightMap:
         (min_x, max_x), (min_y, max_y) = frame.workspace.x_range_m, frame.workspace.y_range_m
         outline_m = frame.workspace.surfaces[0].outline_m
         self.visible_table = Polygon(outline_m) if len(outline_m) else self._visible_table()
-        self.table_outline = self.visible_table & box(min_x, min_y, max_x, max_y)
+        self.workspace_outline = box(min_x, min_y, max_x, max_y)
+        if len(outline_m):
+            self.workspace_outline &= self.visible_table
+        self.table_outline = self.visible_table & self.workspace_outline
         if self.table_outline.area < 0.005:
             raise EdgeVlaError(
                 ErrorCode.NO_TABLE,

@@ -7,7 +7,7 @@ surface right around the patch, since a real sensor's table is warped by a few m
 import numpy as np
 from shapely.geometry import Polygon
 
-from edge_vla_common.types.scene import Mask
+from edge_vla_common.types.scene import MAX_FLAT_HEIGHT_M, Mask
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.imaging.polygons import width_of
 from edge_vla_perception.measurement.height_map import HeightMap
@@ -40,5 +40,5 @@ def is_thin_part(height_map: HeightMap, outline: Polygon, step_m: float) -> bool
     """Whether a patch with this outline and step is a part to pick, and not a card or a mat."""
     is_mat = width_of(outline) > _MIN_MAT_WIDTH_M and step_m <= height_map.min_raised_m
     # Stereo errors are as wide as a small part, so they do not average out.
-    min_step_m = max(MIN_STEP_M, (3 if height_map.blurs_edges else 1.5) * height_map.noise_m)
-    return step_m > min_step_m and not is_mat
+    noise_m = (3 if height_map.blurs_edges else 1.5) * height_map.noise_m
+    return step_m > max(MIN_STEP_M, MAX_FLAT_HEIGHT_M - noise_m, noise_m) and not is_mat

@@ -1,77 +1,90 @@
-"""Finds thin objects, such as washers and circuit boards, that are lower than the depth noise.
-
-The median height of a whole patch is far more accurate than one pixel's. It is compared with the
-table right around the patch, since a real sensor's table is warped by a few millimetres.
-"""
+"""Finds thin parts, such as washers and circuit boards, on the table and on or in other things."""
 
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
-from edge_vla_common.types.scene import MAX_FLAT_HEIGHT_M, Entity, Mask
+from edge_vla_common.types.scene import Entity, Mask
 from edge_vla_perception.imaging import colors, masks
-from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import width_of
 from edge_vla_perception.measurement.entities import is_over_table, measure_raised
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.measurement.raised_region import RaisedRegion
+from edge_vla_perception.measurement.steps import (
+    MIN_PART_HEIGHT_M,
+    MIN_STEP_M,
+    is_thin_part,
+    step_height_m,
+)
 
 _MIN_AREA_M2 = 5e-5
+_MIN_HOST_AREA_M2 = 0.003  # A smaller top or floor shows too little around a part.
 _MIN_WIDTH_M = 0.004
-_MIN_MAT_WIDTH_M = 0.08  # A wider object below the raised threshold is treated as a flat mat.
-_MIN_SIGMAS = 3.0  # The smallest height, in standard deviations of the depth noise.
-_MIN_CONTRAST = 0.25  # In noisy depth, a patch must differ from the table by this in log colour.
-_LOW_NOISE_M = 0.0003  # With less depth noise, no colour contrast is required.
-_RING_PX = (2, 6)  # The table's height and colour are taken between these distances from a patch.
+_MIN_CONTRAST = 0.25  # A patch must differ from its surroundings by this in log colour.
+_LOW_NOISE_M = 0.0003  # With less depth noise, a part on the table needs no colour contrast.
+_RING_PX = (2, 6)  # The surrounding colour is taken between these distances from a patch.
 
 
 def find_thin_entities(height_map: HeightMap, raised_entities: list[Entity]) -> list[Entity]:
     """The objects that are not flat, but are too low to be among the ``raised_entities``."""
-    occupied = height_map.occluders.copy()
+    occupied = height_map.occluders.astype(np.uint8)
     for entity in raised_entities:
-        occupied[entity.mask.window] |= entity.mask.inside
+        occupied[entity.mask.window] += entity.mask.inside
     # Exclude a margin around raised objects, since their depth spreads past their edges.
-    unoccupied = ~masks.dilate(occupied, 8 if height_map.blurs_edges else 2)
+    margin_px = 8 if height_map.blurs_edges else 2
     heights_m = cv2.medianBlur(np.ascontiguousarray(height_map.height_m), 5)
-    slightly_raised = unoccupied & (
-        heights_m > max(0.8 * MAX_FLAT_HEIGHT_M, 2 * height_map.noise_m)
-    )
-    return [
-        measure_raised(region)
-        for patch in masks.components(slightly_raised, _MIN_AREA_M2 / height_map.pixel_m**2)
-        for region in _thin_region(height_map, patch, unoccupied)
-    ]
+    table = Mask((0, 0), ~masks.dilate(occupied > 0, margin_px))
+    regions = list(_thin_regions(height_map, heights_m, table, 0.0))
+    for host in raised_entities:
+        if host.outline.area > _MIN_HOST_AREA_M2 and not host.is_flat:
+            own = host.mask.inside & (occupied[host.mask.window] == 1)
+            area = Mask(host.mask.origin, masks.erode_cropped(own, margin_px))
+            if area.inside.any():
+                level_m = float(np.median(masks.values_in(heights_m, area)))
+                regions += _thin_regions(height_map, heights_m, area, level_m)
+    return [measure_raised(region) for region in regions]
 
 
-def _thin_region(
-    height_map: HeightMap, patch: Mask, unoccupied: BoolImage
+def _thin_regions(
+    height_map: HeightMap, heights_m: FloatImage, area: Mask, level_m: float
 ) -> Iterator[RaisedRegion]:
-    """Yield the patch as a region, if it is a thin object that is surrounded by bare table."""
-    (left, top), (rows, columns), margin = patch.origin, patch.inside.shape, _RING_PX[1]
-    window = np.s_[top - margin : top + rows + margin, left - margin : left + columns + margin]
-    inside = np.pad(patch.inside, margin)
-    if min(left, top) < margin or unoccupied[window].shape != inside.shape:
-        return
-    heights_m, usable = (
-        height_map.height_m[window],
-        unoccupied[window] & height_map.measured[window],
-    )
-    around = masks.dilate(inside, margin) & ~masks.dilate(inside, _RING_PX[0])
-    ring = around & usable & height_map.at_table[window]
-    if ring.sum() < 0.6 * around.sum() or usable[inside].mean() < 0.6:
-        return
-    top_m = float(np.median(heights_m[inside & usable]) - np.median(heights_m[ring]))
-    min_top_m = max(MAX_FLAT_HEIGHT_M, _MIN_SIGMAS * height_map.noise_m)
-    if not min_top_m < top_m < 3 * height_map.min_raised_m:
-        return
-    log_colors = colors.to_log(height_map.rgb[window])
-    contrast = colors.max_abs(log_colors[inside] - np.median(log_colors[ring], axis=0))
-    if height_map.noise_m > _LOW_NOISE_M and np.median(contrast) < _MIN_CONTRAST:
-        return
-    pixels = masks.to_indices(patch, height_map.width_px)
-    region = RaisedRegion(height_map, pixels, inferred_top_m=top_m)
-    width_m = width_of(region.outline)
-    is_mat = width_m > _MIN_MAT_WIDTH_M and top_m <= height_map.min_raised_m
-    if width_m >= _MIN_WIDTH_M + 2 * height_map.noise_m and not is_mat and is_over_table(region):
-        yield region
+    """The thin parts in an area that is level at some height, which is 0 for the table."""
+    rises_m = heights_m[area.window] - level_m
+    slightly_raised = area.inside & (rises_m > max(MIN_STEP_M, 2 * height_map.noise_m))
+    bare = area.inside & (np.abs(rises_m) <= height_map.min_raised_m)
+    needs_contrast = bool(level_m) or height_map.noise_m > _LOW_NOISE_M
+    for patch in masks.components(slightly_raised, _MIN_AREA_M2 / height_map.pixel_m**2):
+        inside, window = masks.with_margin(patch, _RING_PX[1], area.inside.shape)
+        origin = area.origin[0] + window[1].start, area.origin[1] + window[0].start
+        in_image = Mask(origin, inside).window
+        around = masks.dilate(inside, _RING_PX[1]) & ~masks.dilate(inside, _RING_PX[0])
+        ring = around & bare[window] & height_map.measured[in_image]
+        is_cut_off = min(np.subtract(inside.shape, patch.inside.shape)) < 2 * _RING_PX[1]
+        if is_cut_off or ring.sum() < 0.6 * around.sum():
+            continue
+        if needs_contrast:
+            inside = _by_contrast(colors.to_log(height_map.rgb[in_image]), inside, ring)
+        if not inside.any() or height_map.measured[in_image][inside].mean() < 0.6:
+            continue
+        step_m = step_height_m(height_map, Mask(origin, inside)) or 0.0
+        pixels = masks.to_indices(Mask(origin, inside), height_map.width_px)
+        top_m = level_m + max(step_m, MIN_PART_HEIGHT_M)
+        region = RaisedRegion(height_map, pixels, inferred_top_m=top_m)
+        if (
+            MIN_STEP_M < step_m < 3 * height_map.min_raised_m
+            and is_thin_part(height_map, region.outline, step_m)
+            and width_of(region.outline) >= _MIN_WIDTH_M + 2 * height_map.noise_m
+            and is_over_table(region)
+        ):
+            yield region
+
+
+def _by_contrast(log_colors: FloatImage, patch: BoolImage, ring: BoolImage) -> BoolImage:
+    """A patch with its ragged edge moved onto the colour edge. Empty if it has no contrast."""
+    differs = colors.max_abs(log_colors - np.median(log_colors[ring], axis=0)) > _MIN_CONTRAST
+    # If the contrast goes on beyond the patch, the patch is only noise on a print.
+    if differs[patch].mean() < 0.5 or differs[ring].mean() > 0.4:
+        return np.zeros_like(patch)
+    return masks.erode(patch) | (masks.dilate(patch, _RING_PX[0]) & differs)

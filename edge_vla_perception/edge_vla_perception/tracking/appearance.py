@@ -15,6 +15,7 @@ _COMPARISON_PX = 64  # Pictures are compared at this size.
 _MAX_CHANGED_FRACTION = 0.004
 _MAX_SHIFT_PX = 4
 _MAX_NOISE_LEVELS = 3  # Images that differ by at most this many 8-bit levels count as identical.
+_SAME_COLOR = 0.25  # The largest difference in chroma and weighted brightness under other light.
 _THUMBNAIL_PX = 16
 _MAX_MISMATCHES = 8  # A search of the index ends after this many failed comparisons.
 
@@ -108,11 +109,24 @@ def _thumbnail(picture: Picture) -> FloatImage:
 
 def color_signature(picture: Picture) -> FloatArray:
     """Percentiles of a picture's chroma and brightness. They do not change when it is rotated."""
+    features = _color_samples(picture, None)
+    return np.asarray(np.percentile(features, (20, 35, 50, 65, 80), axis=0))
+
+
+def shared_color_fraction(one: Picture, other: Picture) -> float:
+    """The larger of the fractions of each picture whose colours the other picture has too."""
+    first, second = (_color_samples(each) for each in (one, other))
+    is_alike = colors.max_abs(first[:, None] - second) < _SAME_COLOR
+    return max(float((is_alike.mean(axis=axis) > 0.02).mean()) for axis in (0, 1))
+
+
+def _color_samples(picture: Picture, count: int | None = 200) -> FloatArray:
+    """The chroma and the weighted brightness of some of a picture's opaque pixels."""
     sample = picture[::3, ::3]
     opaque = sample[..., 3] > 0
-    logs = colors.to_log(sample[opaque if opaque.any() else ~opaque][:, :3])
-    features = np.column_stack([colors.chroma(logs), 0.3 * logs[:, 1]])
-    return np.asarray(np.percentile(features, (20, 35, 50, 65, 80), axis=0))
+    rgb = sample[opaque if opaque.any() else ~opaque][:, :3]
+    logs = colors.to_log(rgb[:: 1 + len(rgb) // count] if count else rgb)
+    return np.column_stack([colors.chroma(logs), 0.3 * logs[:, 1]])
 
 
 def signature_distance(one: FloatArray, other: FloatArray) -> float:

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from edge_vla_common.types.scene import Entity, Mask, Picture
+from edge_vla_common.types.scene import Entity
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.entities import observe_flat
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.tracking import appearance
+from edge_vla_perception.tracking.changes import DepthChanges
+from edge_vla_perception.tracking.pose_change import turned_cost
+from edge_vla_perception.tracking.track import Track
 
 MIN_HEIGHT_STEP_M = 0.006
 """Tops whose heights differ by less than this are at the same level."""
@@ -20,35 +23,11 @@ _MAX_COLOR_DISTANCE = 0.3  # The largest distance between two colour signatures 
 _MAX_INFERRED_TOP_ERROR_M = 0.015  # The allowed height error of an object measured while covered.
 _FULLY_VISIBLE = 0.97  # Less than 1, since a fully visible card still loses its edge pixels.
 _MAX_EMPTY_FRACTION = 0.15  # An entity is gone if more of its points are now in empty space.
-
-
-@dataclass(eq=False)
-class Track:
-    """What the tracker remembers about one entity.
-
-    Attributes:
-        entity: As it was last reported.
-        picture_visibility: Its visible fraction when its picture was taken.
-        last_full_view: The last camera image that showed all of it, and its mask there.
-        was_held: Whether the gripper has held it since it was last seen.
-        misses: Updates since its place was found empty. If not 0, the entity is not reported.
-    """
-
-    entity: Entity
-    picture_visibility: float
-    last_full_view: tuple[Picture, Mask] | None = None
-    was_held: bool = False
-    misses: int = 0
-
-    def update(self, detection: Entity, *, renew_picture: bool = False) -> None:
-        """Copy a detection's geometry. The picture is a cache key, so it is rarely replaced."""
-        was_partial = self.picture_visibility <= 0.995
-        is_clearer = detection.visible_fraction > min(self.picture_visibility + 0.05, 0.995)
-        if renew_picture or (was_partial and is_clearer):
-            self.entity = replace(detection, id=self.entity.id)
-            self.picture_visibility = detection.visible_fraction
-        else:
-            self.entity = replace(detection, id=self.entity.id, picture=self.entity.picture)
+_OTHER_FACE_DISTANCE = 0.2  # A moved object whose colour signature changes more has turned over.
+_MAX_CHANGED_FRACTION = 0.08  # Of a still entity's pixels, whose depth noise may change.
+_MIN_ARRIVED_FRACTION = 0.15  # Of a detection's pixels, which must be higher than they were.
+_MAX_ROLL_M = 0.3
+_MAX_SLIVER_M = 0.012
 
 
 class Association:
@@ -58,21 +37,55 @@ class Association:
     ``unmatched``.
     """
 
-    def __init__(self, height_map: HeightMap, detections: Iterable[Entity]) -> None:
+    def __init__(
+        self, height_map: HeightMap, changes: DepthChanges, detections: Iterable[Entity]
+    ) -> None:
         self.unmatched = list(detections)
-        self._height_map = height_map
+        self._height_map, self._changes = height_map, changes
+        self._fractions = cache(lambda entity: changes.fractions(entity.mask))
         self._uncovered = height_map.uncovered(self.unmatched)
         self._signature = cache(lambda entity: appearance.color_signature(entity.picture))
 
     def match_in_place(self, track: Track) -> bool:
-        """Match an entity that has not moved, although something may cover a part of it now."""
+        """Match an entity that has the same outline and look as before."""
         if track.entity.is_flat:
             return self._match_flat_in_place(track)
         old = track.entity
         for new in self.unmatched:
             if not new.is_flat and _same_place_and_top(new, old) and self._looks_same(track, new):
-                return self._assign(track, new, renew_picture=_shows_more(new, old))
-        return not track.was_held and self._match_partly_covered(track)
+                return self._assign_in_place(track, new)
+        return False
+
+    def match_unchanged(self, tracks: list[Track]) -> list[Track]:
+        """Match, and return, the tracks whose pixels have kept their depth and their look.
+
+        Such an entity has not moved, even if the segmenter splits, merges or misses it this time.
+        """
+        still = [track for track in tracks if self._is_unchanged(track)]
+        pairs = [
+            (shared, track, new)
+            for new in self.unmatched
+            if not new.is_flat and (self._fractions(new) or (0, 0))[0] < _MIN_ARRIVED_FRACTION
+            for track in still
+            if (shared := masks.shared_pixels(track.entity.mask, new.mask))
+            > 0.4 * min(track.entity.mask.inside.sum(), new.mask.inside.sum())
+        ]
+        matched = []
+        for _, track, new in sorted(pairs, key=lambda pair: -pair[0]):
+            if track in matched or new not in self.unmatched:
+                continue
+            parts = [t for _, t, each in pairs if each is new and not _is_sliver(t.entity)]
+            if len(parts) > 1 and not any(each in matched for each in parts):
+                self.unmatched.remove(new)  # Things that were seen apart stay apart.
+                matched += parts
+            else:
+                self._assign_in_place(track, new)
+                matched.append(track)
+        missed = [t for t in still if t not in matched and not _is_sliver(t.entity)]
+        # The depth of a low thing is the same whether it is there or not.
+        return matched + [
+            t for t in missed if t.entity.height_m > 2 * self._height_map.min_raised_m
+        ]
 
     def match_revealed(self, track: Track) -> bool:
         """Match, loosely, an entity that was under another and whose shape was partly inferred."""
@@ -89,20 +102,21 @@ class Association:
         return False
 
     def match_moved(
-        self, lost: list[Track], hidden: list[Track], known: list[Entity]
+        self, lost: list[Track], hidden: list[Track], known: list[Entity], *, only_arrivals: bool
     ) -> list[Track]:
         """Match lost tracks anywhere by size and appearance, lowest cost first, and return them.
 
         Entities that were held are preferred, and those that may merely be ``hidden`` come last.
         A moved entity may rest on the table, or on or in one of the ``known`` entities.
         """
-        if not lost or not self.unmatched:
+        detections = [new for new in self.unmatched if not only_arrivals or self.has_arrived(new)]
+        if not lost or not detections:
             return []
         flat = [track for track in lost if track.entity.is_flat]
         raised = [track for track in lost if not track.entity.is_flat]
         index = appearance.PictureIndex([track.entity.picture for track in flat])
         pairs = []
-        for new in self.unmatched:
+        for new in detections:
             if new.is_flat:
                 look_alikes = [flat[each] for each in index.find(new.picture)]
                 costs = {
@@ -121,12 +135,26 @@ class Association:
                 for track, cost in costs.items()
                 if cost < np.inf
             ]
-        matched = []
-        for _, track, new in sorted(pairs, key=lambda pair: pair[0]):
-            if track not in matched and new in self.unmatched:
-                self._assign(track, new, renew_picture=not track.was_held)
-                matched.append(track)
-        return matched
+        return self._assign_cheapest(pairs, has_turned=False)
+
+    def match_turned(self, lost: list[Track], known: list[Entity]) -> list[Track]:
+        """Match, and return, lost tracks that have rolled or toppled to where nothing was."""
+        pairs = []
+        for new in filter(self.has_arrived, self.unmatched):
+            is_inside = any(e.is_hollow and e.outline.contains(new.outline.centroid) for e in known)
+            for track in (each for each in lost if not each.entity.is_flat):
+                old, was_held = track.entity, track.was_held and not track.misses
+                if not old.visible_fraction:  # It was measured before it went out of view.
+                    old = replace(old, visible_fraction=track.picture_visibility)
+                if was_held or (not track.misses and _distance_m(old, new) < _MAX_ROLL_M):
+                    cost = turned_cost(old, new, was_held=was_held, is_in_container=is_inside)
+                    pairs += [(cost, track, new)] if cost < np.inf else []
+        return self._assign_cheapest(pairs, has_turned=True)
+
+    def has_arrived(self, detection: Entity) -> bool:
+        """Whether a raised detection may be new in its place, and was not merely overlooked."""
+        risen, _ = self._fractions(detection) or (1, 0)
+        return not detection.is_flat and risen > _MIN_ARRIVED_FRACTION
 
     def is_hidden(self, entity: Entity) -> bool:
         """Whether an entity that was not detected may still be in its place, behind something."""
@@ -155,6 +183,37 @@ class Association:
         track.update(detection, renew_picture=renew_picture)
         return True
 
+    def _assign_in_place(self, track: Track, new: Entity) -> bool:
+        old = track.entity
+        if old.is_hollow and _same_place_and_top(old, new):  # Contents can hide the opening.
+            self.unmatched[self.unmatched.index(new)] = new = replace(new, is_hollow=True)
+        return self._assign(track, new, renew_picture=_shows_more(new, old))
+
+    def _assign_cheapest(
+        self, pairs: list[tuple[float, Track, Entity]], *, has_turned: bool
+    ) -> list[Track]:
+        matched = []
+        for _, track, new in sorted(pairs, key=lambda pair: pair[0]):
+            if track in matched or new not in self.unmatched:
+                continue
+            is_stale = has_turned or (
+                new.is_solid and self._color_distance(track.entity, new) > _OTHER_FACE_DISTANCE
+            )
+            is_clear = new.visible_fraction > _FULLY_VISIBLE
+            self._assign(track, new, renew_picture=is_clear if is_stale else not track.was_held)
+            if is_stale and not is_clear:  # The old picture serves until the new face is in view.
+                track.picture_visibility = min(track.picture_visibility, 0.8)
+            matched.append(track)
+        return matched
+
+    def _is_unchanged(self, track: Track) -> bool:
+        old = track.entity
+        if old.is_flat or not old.visible_fraction or track.last_view is None:
+            return False
+        fractions = self._changes.fractions(old.mask)
+        is_level = fractions is not None and max(fractions) < _MAX_CHANGED_FRACTION
+        return is_level and self._looks_same(track, old)
+
     def _color_distance(self, one: Entity, other: Entity) -> float:
         return appearance.signature_distance(self._signature(one), self._signature(other))
 
@@ -180,17 +239,19 @@ class Association:
         return True
 
     def _looks_same(self, track: Track, new: Entity) -> bool:
-        if track.last_full_view is None or track.was_held or track.entity.is_hollow:
+        if track.last_view is None or track.was_held or track.entity.is_hollow:
             return self._color_distance(track.entity, new) < _MAX_COLOR_DISTANCE
-        (before, mask), current = track.last_full_view, self._height_map.rgb
+        (before, mask), current = track.last_view, self._height_map.rgb
         if before.shape != current.shape:
             return False
         still_visible = masks.intersect(mask, new.mask.in_image(*current.shape[1::-1]))
         return appearance.region_is_unchanged(before, current, still_visible)
 
-    def _match_partly_covered(self, track: Track) -> bool:
+    def match_partly_covered(self, track: Track) -> bool:
         """Match an entity with the fragments of it that are visible around an occluder."""
         old, width_px = track.entity, self._height_map.width_px
+        if old.is_flat:
+            return False
         fragments = [
             new
             for new in self.unmatched
@@ -199,6 +260,12 @@ class Association:
             and (not old.is_hollow or new.top_z_m > old.top_z_m - MIN_HEIGHT_STEP_M)
             and _fraction_within(new, old) > (0.9 if new.visible_fraction == 1 else 0.7)
             and self._color_distance(old, new) < 2 * _MAX_COLOR_DISTANCE
+            # A thing that was put on a plate is lower than its rim too, but has arrived.
+            and (
+                old.visible_fraction == 0
+                or (self._fractions(new) or (0, 0))[0] < 0.8
+                or _is_sliver(new)
+            )
         ]
         occluded, empty = self._occlusion(old)
         if not fragments or occluded < 0.05 or empty > _MAX_EMPTY_FRACTION:
@@ -233,6 +300,13 @@ class Association:
         max_color_cost, max_error_m = (1.3, 0.02) if track.was_held else (0.7, 0.01)
         if color_cost > max_color_cost or height_error_m > max_error_m:
             return np.inf
+        # What the pick has uncovered is not the thing that was picked, however alike they are.
+        if (
+            track.was_held
+            and (self._fractions(new) or (0, 0))[1] > 0.5
+            and _overlap(old, new) > 0.5
+        ):
+            return np.inf
         # Reject a detection in the track's own place, which `match_in_place` has already refused.
         was_in_view = not track.was_held and not track.misses and old.visible_fraction > 0.9
         if was_in_view and _same_place_and_top(old, new):
@@ -246,6 +320,11 @@ def _size_cost(track: Track, new: Entity) -> float:
     cost = max(float(abs(before - current) / (0.006 + 0.1 * before)) for before, current in sizes)
     # Allow more for a held object, which may now be in a container or was covered when picked.
     return cost if cost <= (2.5 if track.was_held else 1) else np.inf
+
+
+def _is_sliver(entity: Entity) -> bool:
+    """Whether an entity is so slight that noise may have cut it off another."""
+    return bool(entity.size_m[:2].min() < _MAX_SLIVER_M or entity.visible_fraction < 0.3)
 
 
 def _distance_m(one: Entity, other: Entity) -> float:

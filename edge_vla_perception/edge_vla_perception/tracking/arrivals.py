@@ -1,0 +1,56 @@
+"""Cuts a released object out of a detection in which the segmenter has merged it with another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from edge_vla_common.types.scene import Entity, Mask
+from edge_vla_perception.imaging import masks
+from edge_vla_perception.measurement.entities import measure_mask
+from edge_vla_perception.measurement.height_map import HeightMap
+from edge_vla_perception.tracking.changes import DepthChanges
+
+_MIN_PIXELS = 30
+_MIN_SIZE_FRACTION = 0.1  # Of the object's footprint. A smaller patch that has risen is noise.
+_MIN_OWN_FRACTION = 0.7  # A detection that has risen this much is the object, and needs no cut.
+_MIN_KNOWN_FRACTION = 0.6  # The rest of a merged detection must mostly be things seen before.
+
+
+def with_arrival_apart(
+    detections: Sequence[Entity],
+    released: Entity,
+    known: Sequence[Entity],
+    height_map: HeightMap,
+    changes: DepthChanges,
+) -> list[Entity]:
+    """The detections, with the part that has risen cut out of the one that holds most of it."""
+    min_pixels = max(
+        _MIN_PIXELS, _MIN_SIZE_FRACTION * released.outline.area / height_map.pixel_m**2
+    )
+    arrivals = []
+    for detection in (each for each in detections if not each.is_flat):
+        risen = changes.risen(detection.mask)
+        count = int(masks.opening(risen.inside).sum())
+        if count >= min_pixels:
+            arrivals.append((count, risen, detection))
+    if not arrivals or any(
+        (changes.fractions(each.mask) or (1, 0))[0] > _MIN_OWN_FRACTION for *_, each in arrivals
+    ):
+        return list(detections)
+    _, risen, merged = max(arrivals, key=lambda each: each[0])
+    whole, _ = masks.with_margin(merged.mask, 1, height_map.depth_m.shape)  # The window of `risen`.
+    inside = whole & masks.erode(masks.dilate(masks.opening(risen.inside), 3), 2)  # Fills holes.
+    thing, rest = Mask(risen.origin, inside), Mask(risen.origin, whole & ~masks.dilate(inside))
+    known_count = sum(masks.shared_pixels(rest, each.mask) for each in known)
+    if known_count <= _MIN_KNOWN_FRACTION * rest.inside.sum():
+        return list(detections)
+    parts = [measure_mask(height_map, each) for each in (thing, rest)]
+    apart = [
+        replace(
+            each.spanning(merged.bottom_z_m, each.top_z_m), view=merged.view, surface=merged.surface
+        )
+        for each in parts
+        if each and each.top_z_m > merged.bottom_z_m and not each.is_flat
+    ]
+    if len(apart) < len(parts):
+        return list(detections)
+    return [*(each for each in detections if each is not merged), *apart]

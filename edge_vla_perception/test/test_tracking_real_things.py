@@ -1,0 +1,145 @@
+"""Supports, and ids that last when things turn over or the segmenter changes its mind."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from household_things import OBLIQUE, Watcher, ball, bottle, mug, true_masks, turned
+from synthetic_table import BLUE, GREEN, OVERHEAD, RED, WHITE, Solid, open_bin, photograph, render
+
+from edge_vla_common.scene_analysis import stacking
+from edge_vla_common.scene_analysis.flush_cubes import cube_counts
+from edge_vla_perception.perceiver import Perceiver
+
+both_views = pytest.mark.parametrize("pose", [OVERHEAD, OBLIQUE], ids=["above", "oblique"])
+BOX = [Solid((0.5, 0.1), (0.08, 0.1, 0.04), BLUE)]
+
+
+def supports(scene):
+    return [each.support_id for each in scene.entities if each.support_id]
+
+
+@both_views
+def test_a_board_that_leans_on_a_box_rests_on_it_and_has_a_tilted_box(pose):
+    board = turned(Solid((0.5, -0.0075), (0.05, 0.16, 0.015), GREEN), (17, 0, 0), 0.0306)
+    watcher = Watcher(pose)
+    scene = watcher.show(BOX, [board])
+    upper = watcher.at(*board.at)
+    assert stacking.entities_on(watcher.at(0.5, 0.1), scene) == [upper]
+    assert np.degrees(np.arccos(upper.rotation[2, 2])) == pytest.approx(17, abs=2)
+    assert upper.size_m == pytest.approx((0.16, 0.05, 0.015), abs=0.007)
+    assert upper.bottom_z_m == pytest.approx(0, abs=0.002)
+
+
+@both_views
+def test_a_bar_rests_on_both_blocks_that_it_crosses(pose):
+    blocks = [[Solid((0.5, y), (0.09, 0.03, 0.025), BLUE)] for y in (-0.05, 0.05)]
+    watcher = Watcher(pose)
+    scene = watcher.show(*blocks, [Solid((0.5, 0), (0.02, 0.18, 0.015), bottom=0.025)])
+    bar = watcher.at(0.5, 0)
+    assert bar.bottom_z_m == pytest.approx(0.025, abs=0.004)
+    assert all(stacking.entities_on(watcher.at(0.5, y), scene) == [bar] for y in (-0.05, 0.05))
+
+
+HOOK = [Solid((0.5, 0.05), (0.14, 0.02, 0.015)), Solid((0.44, 0.0), (0.02, 0.12, 0.015))]
+NEIGHBOURS = {
+    "a taller box that touches": (BOX, [Solid((0.5, 0.025), (0.05, 0.05, 0.09))]),
+    "a ball that overhangs": ([Solid((0.5, 0.09), (0.1, 0.04, 0.01))], ball((0.5, 0.044), 0.08)),
+    "a block in the bend of a hook": (HOOK, [Solid((0.48, 0.01), (0.03, 0.03, 0.05), BLUE)]),
+    "a die beside a mug's handle": (mug((0.5, 0.0)), [Solid((0.518, 0.053), (0.014,) * 3, WHITE)]),
+}
+
+
+@both_views
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_neighbours_do_not_rest_on_each_other(name, pose):
+    scene = Watcher(pose).show(*NEIGHBOURS[name])
+    assert (len(scene.entities), supports(scene)) == (2, [])
+
+
+@pytest.mark.parametrize("noise_seed", [None, 1], ids=["clean", "noisy"])
+@pytest.mark.parametrize(
+    ("host", "level_m"),
+    [([], 0.0), (open_bin((0.5, 0.1)), 0.005), ([Solid((0.5, 0.1), (0.1, 0.1, 0.03), BLUE)], 0.03)],
+    ids=["table", "bin", "box"],
+)
+def test_a_part_3_mm_thick_is_found_on_anything(host, level_m, noise_seed):
+    part = Solid((0.5, 0.1), (0.025, 0.035, 0.003), GREEN, 20, bottom=level_m)
+    scene = Perceiver().perceive(render([*host, part], noise_seed=noise_seed), OVERHEAD)
+    found, *hosts = sorted(scene.entities, key=lambda each: each.outline.area)
+    assert found.is_solid
+    assert sorted(found.size_m) == pytest.approx((0.003, 0.025, 0.035), abs=0.004)
+    assert supports(scene) == [each.id for each in hosts]
+    assert len(hosts) == bool(host)
+
+
+def test_the_rules_for_stacked_blocks_leave_household_things_alone():
+    can = [Solid((0.5, 0.0), (0.066, 0.066, 0.1), photograph(3), shape="cylinder")]
+    carton = [Solid((0.4, -0.2), (0.045, 0.09, 0.18), photograph(4))]
+    scene = Watcher().show(can, carton, bottle((0.6, 0.12)), mug((0.4, 0.15)), ball((0.6, -0.1)))
+    assert len(scene.entities) == 5
+    for entity in scene.entities:
+        assert not stacking.may_hide_another(entity, scene)
+        assert cube_counts(entity) == (1, 1, 1)
+
+
+def test_a_released_box_that_topples_keeps_its_id_and_gets_a_new_picture():
+    watcher = Watcher()
+    (before,) = watcher.show([Solid((0.4, -0.1), (0.04, 0.07, 0.13), photograph(1))]).entities
+    watcher.tracker.note_held(before.id)
+    (after,) = watcher.show([Solid((0.55, 0.1), (0.13, 0.07, 0.04), photograph(2))]).entities
+    assert after.id == before.id
+    assert not np.array_equal(after.picture, before.picture)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [Solid((0.55, 0.1), (0.13, 0.07, 0.04), BLUE), Solid((0.55, 0.1), (0.03,) * 3)],
+    ids=["colour", "size"],
+)
+def test_another_thing_is_not_taken_for_the_released_one(other):
+    watcher = Watcher()
+    (before,) = watcher.show([Solid((0.4, -0.1), (0.04, 0.07, 0.13))]).entities
+    watcher.tracker.note_held(before.id)
+    assert watcher.show([other]).find(before.id) is None
+
+
+def test_a_twin_that_the_pick_uncovers_is_not_taken_for_the_picked_thing():
+    watcher, lower = Watcher(), [Solid((0.5, 0.0), (0.05, 0.05, 0.012))]
+    (stack,) = watcher.show([*lower, replace(lower[0], bottom=0.012)]).entities
+    watcher.tracker.note_held(stack.id)
+    watcher.show(lower, [replace(lower[0], at=(0.6, 0.2))])
+    assert watcher.at(0.6, 0.2).id == stack.id
+
+
+def test_a_released_thing_is_cut_out_of_the_mug_that_it_was_merged_with():
+    watcher, cup = Watcher(), mug((0.5, 0.05))
+    watcher.show(cup, ball((0.4, -0.2), 0.04, RED))
+    thing, container = watcher.at(0.4, -0.2), watcher.at(0.5, 0.05)
+    watcher.tracker.note_held(thing.id)
+    both = [*cup, *ball((0.5, 0.05), 0.04, RED, bottom=0.005)]
+    scene = watcher.show(both)
+    assert len(scene.entities) == 2
+    assert scene.entity(thing.id).support_id == container.id
+    assert scene.entity(container.id).is_hollow
+
+
+@pytest.mark.parametrize("mistake", ["merged", "missed"])
+def test_still_things_keep_their_ids_and_places_when_the_segmenter_errs(mistake):
+    watcher, things = Watcher(), (BOX, ball((0.5, 0.02), look=GREEN))
+    before = watcher.show(*things)
+    box, sphere = true_masks(things)
+    after = watcher.show(*things, regions=[box | sphere if mistake == "merged" else box])
+    assert [each.id for each in after.entities] == [each.id for each in before.entities]
+    for old, new in zip(before.entities, after.entities, strict=True):
+        assert new.center_m == pytest.approx(old.center_m, abs=0.002)
+
+
+def test_a_thing_keeps_its_id_when_the_one_that_hid_half_of_it_leaves():
+    watcher, bar = Watcher(OBLIQUE), [Solid((0.45, 0.05), (0.03, 0.16, 0.03), GREEN)]
+    watcher.show(bar, [Solid((0.52, 0.1), (0.04, 0.12, 0.16))])
+    half = watcher.at(0.45, 0.0)
+    (whole,) = watcher.show(bar).entities
+    assert whole.id == half.id
+    assert half.visible_fraction < 0.9 < whole.visible_fraction
+    assert whole.size_m.max() == pytest.approx(0.16, abs=0.004)
