@@ -5,6 +5,7 @@ pinches at many orientations of the tool. Costs are in seconds of arm travel, li
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,9 @@ _HEADINGS_RAD = np.radians(np.arange(0, 180, 10))  # The closing directions trie
 _TILTS_RAD = np.radians([25, 55, 90])  # The approaches tried from the side, from the vertical.
 _WALL_TILTS_RAD = np.radians([4, 45])  # An approach follows a wall whose tilt is in this range.
 _WRIST_MARGIN_M = 0.025  # A level palm stays this far above the floor, since the wrist is thicker.
-_GOOD_COST, _MAX_COST = 2.5, 7.0  # Side grasps are sought above the first. None exceeds the second.
+_GOOD_COST = 2.2  # If the best grasp costs more, side grasps and lower ones are sought too.
+_MAX_COST = 7.0
+_CUTLERY_HEIGHT_M, _LOW_TIP_COST = 0.025, 0.3  # A lower entity may use the thin parts' clearance.
 _MAX_EXTRA_COST = 2.0  # An alternative may cost this much more, or twice that if exhaustive.
 _MAX_GRASPS = 16  # For each group of approaches, not counting the flipped copies.
 _SAME_TIP_M, _SAME_AXIS_COSINE = 0.014, np.cos(np.radians(22))
@@ -144,10 +147,20 @@ class _Search:
             return []
         headings = [_level(self._request.entity.yaw_rad + each) for each in _HEADINGS_RAD]
         grasps = self._best([(DOWN, headings), *(self._along_the_shape() if may_tilt else ())])
-        is_good = any(grasp.score > -_GOOD_COST for grasp in grasps)
-        if may_tilt and (self._request.exhaustive or not is_good):
+        request, is_good = self._request, any(grasp.score > -_GOOD_COST for grasp in grasps)
+        if may_tilt and (request.exhaustive or not is_good):
             for tilt_rad in _TILTS_RAD:
                 grasps += self._best(list(self._from_the_side(tilt_rad)))
+        least_m = request.thin_part_clearance_fraction * request.fingertip_clearance_m
+        is_low = request.entity.top_z_m - self._floor_z_m < _CUTLERY_HEIGHT_M
+        if not is_good and is_low and self._floor_z_m + least_m < self._lowest_z_m:
+            # The middle of a spoon may be too thin for the usual clearance.
+            usual_z_m, self._lowest_z_m = self._lowest_z_m, self._floor_z_m + least_m
+            grasps += [
+                replace(each, score=each.score - _LOW_TIP_COST)
+                for each in self._best([(DOWN, headings)])
+                if each.tip_m[2] < usual_z_m
+            ]
         return grasps
 
     def _along_the_shape(self) -> Iterator[_Approach]:
