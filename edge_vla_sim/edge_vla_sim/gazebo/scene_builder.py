@@ -25,8 +25,16 @@ from edge_vla_sim.gazebo.robot import ROBOT_MODEL, robot_model
 from edge_vla_sim.gazebo.sdf import document
 from edge_vla_sim.gazebo.services import ServiceClient
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
-from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
+from edge_vla_sim.gazebo.world import (
+    CAMERA_MODEL,
+    TABLE_MODEL,
+    Light,
+    camera_model_pose,
+    lights,
+    table_model,
+)
 from edge_vla_sim.worlds.body import Body
+from edge_vla_sim.worlds.cell import TABLE_AREA_M
 from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene import GripperCard
 from edge_vla_sim.worlds.world_setup import GripperScales, WorldSetup
@@ -67,6 +75,7 @@ class SceneBuilder:
         self._spawned_with: tuple[GripperScales, GripperCard | None] | None = None
         self._things: dict[str, tuple[str, Body]] = {}  # The model name and body, by scene name.
         self._blocks: list[str] = []
+        self._table_area_m = TABLE_AREA_M
         self._open_position = profile.gripper.position_for(profile.gripper.max_opening_m)
         self._home_positions = {joint.name: joint.home_rad for joint in profile.joints}
         self._home_positions.update(dict.fromkeys(profile.gripper.joints, self._open_position))
@@ -82,6 +91,7 @@ class SceneBuilder:
         self._relay.close_camera()
         self._remove([*self._blocks, *(model for model, _ in self._things.values())])
         self._things, self._blocks = things, []
+        self._set_table(setup.scene.table)
         self._bring_robot_home(setup.gripper, setup.scene.gripper_card)
         self._spawn(models)
         self._place(CAMERA_MODEL, camera_model_pose(setup.camera.optical_to_base))
@@ -112,6 +122,12 @@ class SceneBuilder:
         self._remove(self._blocks)
         self._blocks = [BLOCK_MODEL]
         self._spawn([block_model(block)])
+
+    def _set_table(self, area_m: tuple[float, float, float, float]) -> None:
+        if area_m != self._table_area_m:
+            self._remove([TABLE_MODEL])
+            self._spawn([table_model(area_m)])
+            self._table_area_m = area_m
 
     def _bring_robot_home(self, scales: GripperScales, card: GripperCard | None) -> None:
         is_same_robot = (scales, card) == self._spawned_with

@@ -18,6 +18,7 @@ from edge_vla_sim.worlds.body import Size
 from edge_vla_sim.worlds.world_setup import Lighting
 
 CAMERA_MODEL = "camera"
+TABLE_MODEL = "table"
 PHYSICS_STEP_S = 0.002
 
 _TABLE_HEIGHT_M = 0.75
@@ -93,6 +94,7 @@ def world_sdf(options: WorldOptions) -> str:
         plugin("Sensors", render_engine="ogre2"),
         *map(_light, lights(Lighting())),
         _room(),
+        table_model(cell.TABLE_AREA_M),
         _rgbd_camera(options.camera_size_px),
         scene={"ambient": (0, 0, 0, 1), "background": (0.8, 0.82, 0.85, 1), "grid": False},
     )
@@ -115,35 +117,40 @@ def _light(light: Light) -> ET.Element:
     )
 
 
-def _room() -> ET.Element:
-    """The table, the floor and two walls. Only the table top and the floor can collide."""
-    link = element("link", "room")
-
-    def add_box(at: Size, size: Size, color: Color, solid: bool = False) -> None:
-        name, shape = f"part{len(link)}", sdf.box_shape(at, size)
-        material = sdf.color_material(color)
-        link.append(element("visual", name, **shape, material=material, cast_shadows=False))
-        if solid:
-            surface = sdf.friction_surface(_TABLE_FRICTION)
-            link.append(element("collision", f"solid_{name}", **shape, surface=surface))
-
-    x0, y0, x1, y1 = cell.TABLE_AREA_M
+def table_model(area_m: tuple[float, float, float, float]) -> ET.Element:
+    """The table, from its least x and y to its greatest. Only its top can collide."""
+    link, (x0, y0, x1, y1) = element("link", "table"), area_m
     x, y, length, width, floor = (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0, -_TABLE_HEIGHT_M
     steel = (0.2, 0.21, 0.23)
     slab = sdf.box_shape((x, y, -0.025), (length, width, 0.05))
     link.append(element("visual", "edge", **slab, material=sdf.color_material((0.6, 0.45, 0.3))))
-    add_box((x, y, -0.05), (length - 0.01, width - 0.01, 0.1), steel, solid=True)
+    _add_box(link, (x, y, -0.05), (length - 0.01, width - 0.01, 0.1), steel, solid=True)
     for dx, dy in itertools.product((-0.45, 0.45), repeat=2):
         leg = (x + dx * length, y + dy * width, floor / 2 - 0.03)
-        add_box(leg, (0.06, 0.06, -floor - 0.06), steel)
-    add_box((0, 0, floor - 0.05), (8, 8, 0.1), (0.55, 0.57, 0.6), solid=True)
-    for at_x, at_y, dx, dy in ((-1.3, 0, 0.1, 8), (0, 1.7, 8, 0.1)):  # Walls and skirting boards.
-        add_box((at_x, at_y, floor + 1.5), (dx, dy, 3), (0.96, 0.96, 0.95))
-        add_box((at_x, at_y, floor + 0.05), (dx + 0.03, dy + 0.03, 0.1), (0.3, 0.4, 0.5))
+        _add_box(link, leg, (0.06, 0.06, -floor - 0.06), steel)
     wood = sdf.textured_plane(wood_texture(), (width, length))
     on_top = (x, y, 0.0001, 0, 0, math.pi / 2)
     link.append(element("visual", "wood", pose=on_top, **wood, cast_shadows=False))
+    return element("model", TABLE_MODEL, link, static=True)
+
+
+def _room() -> ET.Element:
+    """The floor and two walls. Only the floor can collide."""
+    link, floor = element("link", "room"), -_TABLE_HEIGHT_M
+    _add_box(link, (0, 0, floor - 0.05), (8, 8, 0.1), (0.55, 0.57, 0.6), solid=True)
+    for at_x, at_y, dx, dy in ((-1.3, 0, 0.1, 8), (0, 1.7, 8, 0.1)):  # Walls and skirting boards.
+        _add_box(link, (at_x, at_y, floor + 1.5), (dx, dy, 3), (0.96, 0.96, 0.95))
+        _add_box(link, (at_x, at_y, floor + 0.05), (dx + 0.03, dy + 0.03, 0.1), (0.3, 0.4, 0.5))
     return element("model", "room", link, static=True)
+
+
+def _add_box(link: ET.Element, at: Size, size: Size, color: Color, solid: bool = False) -> None:
+    name, shape = f"part{len(link)}", sdf.box_shape(at, size)
+    material = sdf.color_material(color)
+    link.append(element("visual", name, **shape, material=material, cast_shadows=False))
+    if solid:
+        surface = sdf.friction_surface(_TABLE_FRICTION)
+        link.append(element("collision", f"solid_{name}", **shape, surface=surface))
 
 
 def _rgbd_camera(size_px: tuple[int, int]) -> ET.Element:

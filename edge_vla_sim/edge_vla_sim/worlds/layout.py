@@ -10,6 +10,7 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_sim.worlds.body import Body, involves_mesh
 from edge_vla_sim.worlds.cell import ROBOT_BASE_RADIUS_M, TABLE_AREA_M, WORK_AREA_M
+from edge_vla_sim.worlds.furniture import check_against_table
 from edge_vla_sim.worlds.scene import Card, SceneObject, Shape, SimScene
 
 _EDGE_TOLERANCE_M = 0.02  # How far a footprint may stick out of the area allowed for it.
@@ -47,6 +48,8 @@ def lay_out(scene: SimScene) -> dict[str, Body]:
         unplaced.remove(placeable)
     for card in scene.cards:
         _check_on_table(bodies[card.name])
+    for body in bodies.values():
+        check_against_table(body, scene)
     for first, second in itertools.combinations(bodies.values(), 2):
         if collide(first, second):
             raise InputError(
@@ -86,6 +89,8 @@ def _lies_in(body: Body, container: Body) -> bool:
 
 def _place(thing: SceneObject, placed: dict[str, Body]) -> Body:
     """Place an object on its ``on_top_of``, or else at ``at``, in a container or on the table."""
+    if thing.at and thing.z is not None:
+        return stand(thing, thing.at, thing.z)
     if thing.on_top_of is None:
         assert thing.at is not None
         for container in reversed(placed.values()):

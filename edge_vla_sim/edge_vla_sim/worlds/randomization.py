@@ -14,6 +14,7 @@ from edge_vla_common.geometry.transforms import transform_from_rpy, transform_po
 from edge_vla_sim.assets.art.appearance import Color
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M
+from edge_vla_sim.worlds.furniture import beside_table
 from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene import Card, SceneObject, Shape, SimScene
 from edge_vla_sim.worlds.tasks import SceneTask
@@ -71,6 +72,7 @@ def shift_objects(
     for index, group in enumerate(groups):
         if any(body.thing.name in names for body in group) and not _is_fixed(group):
             occupied = [body.footprint for other in groups if other is not group for body in other]
+            occupied += beside_table(scene)
             x, y, _ = group[0].center_m
 
             def propose(x: float = x, y: float = y) -> tuple[float, float, float]:
@@ -91,7 +93,7 @@ def shuffle_layout(scene: SimScene, random: np.random.Generator) -> SimScene:
             limit_deg = _MAX_CARD_YAW_DEG if isinstance(base, Card) else 180.0
             return *_random_position(random), random.uniform(-limit_deg, limit_deg) - base.yaw_deg
 
-        occupied = [body.footprint for each in placed for body in each]
+        occupied = [body.footprint for each in placed for body in each] + beside_table(scene)
         placed.append(_find_place(group, propose, occupied, _LAYOUT_GAP_M))
     return _with_bodies(scene, placed)
 
@@ -102,7 +104,7 @@ def add_clutter(
     """Add blocks, bars, packets, tins and balls. The first few touch a card."""
     bodies = list(lay_out(scene).values())
     cards = [body.footprint for body in bodies if body.is_card]
-    solids = [body.footprint for body in bodies if not body.is_card]
+    solids = [body.footprint for body in bodies if not body.is_card] + beside_table(scene)
     # Clutter must not match the instruction, or the task would have two right answers.
     task_text = " ".join((task.instruction, *task.movable)).lower()
     added = []

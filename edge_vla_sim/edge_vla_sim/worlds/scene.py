@@ -14,7 +14,7 @@ from pydantic import Field, field_validator, model_validator
 from edge_vla_common.config.files import StrictModel
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_sim.assets.art.appearance import Appearance, Name
-from edge_vla_sim.worlds.cell import LOOKING_DOWN
+from edge_vla_sim.worlds.cell import LOOKING_DOWN, ROBOT_BASE_RADIUS_M, TABLE_AREA_M
 from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 
 BIN_WALL_M = 0.005
@@ -67,6 +67,8 @@ class SceneObject(Thing):
     """In kilograms. By default it is estimated from the volume."""
     fixed: bool = False
     """Whether the object is bolted to the table."""
+    z: Annotated[float, Field(ge=-0.75, le=1)] | None = None
+    """The height of a fixed object's bottom: a shelf's board, or a tote below the table's top."""
 
     @model_validator(mode="after")
     def _check_keys(self) -> "SceneObject":
@@ -78,6 +80,12 @@ class SceneObject(Thing):
             raise ValueError(f"'{self.name}' is a mesh, so leave out 'shape' and 'size'")
         elif self.is_printed:
             raise ValueError(f"'{self.name}' is a mesh, so it takes 'color' but no text or picture")
+        return self
+
+    @model_validator(mode="after")
+    def _check_height(self) -> "SceneObject":
+        if self.z is not None and (self.on_top_of or not self.fixed):
+            raise ValueError(f"'{self.name}' has a 'z', so make it 'fixed', with no 'on_top_of'")
         return self
 
     def _check_primitive(self) -> None:
@@ -141,6 +149,10 @@ class SimScene(StrictModel):
 
     format: int
     name: str = ""
+    table: tuple[float, float, float, float] = TABLE_AREA_M
+    """The table top's least x and y, then its greatest."""
+    surfaces: Path | None = None
+    """The surfaces file that the stack is given."""
     cards: tuple[Card, ...] = Field(default=(), max_length=100)
     objects: tuple[SceneObject, ...] = Field(default=(), max_length=100)
     tasks: tuple[SceneTask, ...] = ()
@@ -153,6 +165,19 @@ class SimScene(StrictModel):
         if value != 1:
             raise ValueError("this release reads format 1")
         return value
+
+    @field_validator("table")
+    @classmethod
+    def _check_table(cls, area_m: tuple[float, ...]) -> tuple[float, ...]:
+        if not (
+            all(-2 <= each <= -ROBOT_BASE_RADIUS_M for each in area_m[:2])
+            and all(ROBOT_BASE_RADIUS_M <= each <= 2 for each in area_m[2:])
+        ):
+            raise ValueError(
+                "give the least x and y, then the greatest, each from "
+                f"{ROBOT_BASE_RADIUS_M} to 2 m away from the robot's base"
+            )
+        return area_m
 
     @field_validator("cards", "objects", "tasks", mode="before")
     @classmethod

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_vla_common.config.files import read_yaml, validate
+from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import InputError
 from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.worlds.layout import lay_out
@@ -54,6 +55,14 @@ def load_suite(name_or_path: str | Path) -> list[SimScene]:
     return [load_scene(path) for path in files]
 
 
+def surfaces_file(name_or_path: str | Path) -> str:
+    """The surfaces file that a scene names, or "". It opens no picture or mesh."""
+    is_built_in = name_or_path in built_in_scenes()
+    path = BUILT_IN_FOLDER / f"{name_or_path}.yaml" if is_built_in else Path(name_or_path)
+    name = read_yaml(path, "scene file", as_text=True).get("surfaces")
+    return str(path.parent.absolute() / name) if isinstance(name, str) else ""
+
+
 def find_built_in_task(instruction: str) -> tuple[SimScene, SceneTask] | None:
     """Find the built-in scene that has a task with this instruction, and return both."""
     for name in built_in_scenes():
@@ -69,7 +78,9 @@ def _read(path: Path, check_assets: bool = False) -> SimScene:
     for key in ("cards", "objects"):
         if isinstance(data.get(key), list):
             data[key] = [_with_absolute_paths(each, path.parent) for each in data[key]]
+    data = _with_absolute_paths(data, path.parent, ("surfaces",))
     scene = validate(SimScene, {"name": path.stem, **data}, source)
+    load_surfaces(str(scene.surfaces or ""))
     try:
         if check_assets:
             _check_assets(scene)
@@ -79,10 +90,12 @@ def _read(path: Path, check_assets: bool = False) -> SimScene:
     return scene
 
 
-def _with_absolute_paths(entry: Any, folder: Path) -> Any:
+def _with_absolute_paths(
+    entry: Any, folder: Path, names: tuple[str, ...] = ("image", "mesh")
+) -> Any:
     if not isinstance(entry, dict):
         return entry
-    keys = [key for key in ("image", "mesh") if isinstance(entry.get(key), str)]
+    keys = [key for key in names if isinstance(entry.get(key), str)]
     return entry | {key: folder.absolute() / entry[key] for key in keys}
 
 
