@@ -13,6 +13,7 @@ import numpy as np
 import shapely
 from control_rig import profile_of
 from control_scenes import (
+    arc,
     bowl_m,
     card,
     mug_m,
@@ -103,6 +104,29 @@ def test_a_ball_is_let_go_just_above_the_floor_with_the_fingers_clear(height_of)
     assert 0 < gap_m(transform_points(motion, whole(BALL)), height_of) < 0.008
     assert BALL.moved(motion).bottom_z_m < 0.013
     assert gap_m(hand_m, height_of) > 0.003
+
+
+def test_a_plate_that_perception_calls_solid_takes_a_ball_on_its_floor():
+    def plate_m(x, y):
+        return np.interp(np.hypot(x, y), (0.08, 0.129, 0.13), (0.005, 0.024, 0.0))
+
+    motion, _, _ = release(from_above(0.04, 0.012), step_of(), BALL, scanned(2, THERE, plate_m))
+    assert 0.005 < BALL.moved(motion).bottom_z_m < 0.012
+
+
+def test_a_thing_from_a_bowls_slope_is_lowered_by_its_true_underside():
+    bowl = scanned(3, HERE - (0.05, 0), bowl_m, is_hollow=True)
+    ball = BALL.moved(make_transform(np.eye(3), (0, 0, 0.018)))
+    as_measured = replace(ball.spanning(0.004, ball.top_z_m), support_id=3)
+    motion, _, _ = release(from_above(0.04, 0.03), step_of(), as_measured, card(2, THERE), bowl)
+    assert 0.001 < ball.moved(motion).bottom_z_m < 0.014
+
+
+def test_a_thing_in_a_bananas_bend_is_not_taken_for_its_support():
+    banana, die = arc(1, HERE - (0.1, 0)), thing(3, HERE - (0.04, 0), (0.016,) * 3)
+    grasp = grasp_at(pointing_down(np.array([*HERE, 0.025]), 0.0), 0.036)
+    motion, _, _ = release(grasp, step_of(), banana, card(2, THERE), die)
+    assert banana.moved(motion).bottom_z_m == pytest.approx(0.003, abs=0.001)
 
 
 def test_a_ball_is_not_dropped_into_a_cup_that_the_fingers_do_not_enter():

@@ -22,9 +22,11 @@ from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model import shapes
 from edge_vla_control.model.container_walls import fit_shell
+from edge_vla_control.model.height_fields import tops_z_m
 
 _MIN_POINTS = 60  # Fewer points do not describe a shape.
 _MIN_VISIBLE_FRACTION = 0.9  # Below this, a hidden part may be as tall as the entity.
+_MIN_DISH_RADIUS_M, _MIN_DISH_DEPTH_M = 0.04, 0.005
 _MAX_BOXES = 6
 _MIN_SAVING = 0.05  # A box is split only if that frees this fraction of the first box's volume.
 _PLAIN_FILL = 0.78  # An entity keeps its bounding solid if its boxes fill this fraction of it.
@@ -38,17 +40,54 @@ _HEADINGS_RAD = np.radians(np.arange(0.0, 90.0, 7.5))  # Relative to the entity'
 
 
 def with_fitted_solids(scene: Scene) -> Scene:
-    """The scene with ``collision_solids`` for each entity that needs them and has none."""
-    entities = []
-    for entity in scene.entities:
-        is_upright = abs(entity.rotation[2, 2]) > 0.999
-        is_measured = len(entity.points_m) >= _MIN_POINTS and entity.outline.area > 0
-        if is_upright and is_measured and not (entity.is_flat or entity.collision_solids):
-            solids = _container(entity, scene) if entity.is_hollow else _body(entity, scene)
+    """The scene with ``collision_solids`` for each entity that needs them and has none.
+
+    A plate becomes hollow, since things are lowered below its rim.
+    """
+    fitted: dict[int, Entity] = {}
+    for entity in sorted(scene.entities, key=lambda each: not (each.is_hollow or _is_dished(each))):
+        if _can_fit(entity):
+            if entity.is_hollow or _is_dished(entity):
+                entity = replace(entity, is_hollow=True)
+                solids = _container(entity, scene)
+            else:
+                entity = _resting_on(fitted.get(entity.support_id), entity)
+                solids = _body(entity, scene)
             local_solids = shapes.transformed(solids, invert(entity.entity_to_base))
             entity = replace(entity, collision_solids=local_solids)
-        entities.append(entity)
-    return replace(scene, entities=tuple(entities))
+        fitted[entity.id] = entity
+    return replace(scene, entities=tuple(fitted[each.id] for each in scene.entities))
+
+
+def _can_fit(entity: Entity) -> bool:
+    is_upright = abs(entity.rotation[2, 2]) > 0.999
+    is_measured = len(entity.points_m) >= _MIN_POINTS and entity.outline.area > 0
+    return is_upright and is_measured and not (entity.is_flat or entity.collision_solids)
+
+
+def _is_dished(entity: Entity) -> bool:
+    """Whether a wide entity's edge is higher than its middle all round."""
+    half_width_m, points_m = entity.size_m[:2].min() / 2, entity.points_m
+    if half_width_m < _MIN_DISH_RADIUS_M or not _can_fit(entity) or shapes.is_irregular(entity):
+        return False
+    insets = shapes.depths_m(entity.footprint_m, points_m[:, :2]) / half_width_m
+    edge_m, middle_m = points_m[insets < 0.15, 2], points_m[insets > 0.35, 2]
+    if min(len(edge_m), len(middle_m)) < _MIN_FEATURE_POINTS:
+        return False
+    return bool(np.percentile(edge_m, 25) > np.median(middle_m) + _MIN_DISH_DEPTH_M)
+
+
+def _resting_on(support: Entity | None, entity: Entity) -> Entity:
+    """The entity without the part of its box that is under a container's sloping floor."""
+    if not (support and support.is_hollow and support.collision_solids):
+        return entity
+    # The lowest point of a rounded or a flat underside is no lower than the floor near its middle.
+    middle = entity.outline.buffer(-entity.size_m[:2].min() / 3)
+    if middle.is_empty:
+        return entity
+    floor_z_m = float(tops_z_m(support, shapes.cells_m(middle, _MIN_SIDE_M)).min()) - _MIN_SIDE_M
+    is_within_box = entity.bottom_z_m < floor_z_m < entity.center_m[2]
+    return entity.spanning(floor_z_m, entity.top_z_m) if is_within_box else entity
 
 
 def _container(entity: Entity, scene: Scene) -> list[Solid]:

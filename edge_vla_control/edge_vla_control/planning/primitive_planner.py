@@ -28,6 +28,7 @@ from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.proposals import propose_end_grasps, propose_grasps
 from edge_vla_control.grasping.retries import avoiding
 from edge_vla_control.grasping.top_down import pointing_down
+from edge_vla_control.model.height_fields import tops_z_m
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
@@ -177,7 +178,10 @@ class PrimitivePlanner:
         """Set the held object down as a step asks, or with no step, where it was picked."""
         scene, held = _scene_of(start), start.held
         assert held is not None
-        lifted = corrected_after_lift(held.entity, scene.entities)
+        others = list(scene.entities)
+        if held.entity.collision_solids:  # An object in a banana's bend was not under it.
+            others = [e for e in others if np.isfinite(tops_z_m(held.entity, e.center_m[None, :2]))]
+        lifted = corrected_after_lift(held.entity, others)
         lowest_z_m = float(held.grasp.tip_m[2]) - self._settings.fingertip_clearance_m
         if held.entity.bottom_z_m < lifted.bottom_z_m > lowest_z_m:
             # If the fingertips reach below a thin lid, extend it down so that they stay clear.
