@@ -162,6 +162,11 @@ def needs_shallow_grasp(step: Step, scene: Scene) -> bool:
     a visible gap it is used only in steps that move a set of objects or uncover one.
     """
     thing = scene.entity(step.object_id)
+    # An upright box that reaches well below its support's top shows that the underside is unknown.
+    below = object_below(thing, scene)
+    is_upright = np.isclose(thing.rotation[2, 2], 1.0)
+    if below and is_upright and below.top_z_m - thing.bottom_z_m > _MIN_HIDDEN_HEIGHT_M:
+        return True
     return has_gap_below(thing, scene) or (
         _moves_set_or_uncovers(step) and _may_be_several(thing, scene)
     )

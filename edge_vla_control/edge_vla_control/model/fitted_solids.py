@@ -18,6 +18,7 @@ from edge_vla_common.geometry.transforms import (
     transform_from_rpy,
     transform_points,
 )
+from edge_vla_common.scene_analysis.shapes import ball_bottom_z_m
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model import shapes
@@ -27,6 +28,7 @@ from edge_vla_control.model.height_fields import tops_z_m
 _MIN_POINTS = 60  # Fewer points do not describe a shape.
 _MIN_VISIBLE_FRACTION = 0.9  # Below this, a hidden part may be as tall as the entity.
 _MIN_DISH_RADIUS_M, _MIN_DISH_DEPTH_M = 0.04, 0.005
+_UNDERSIDE_ERROR_M = 0.004
 _MAX_BOXES = 6
 _MIN_SAVING = 0.05  # A box is split only if that frees this fraction of the first box's volume.
 _PLAIN_FILL = 0.78  # An entity keeps its bounding solid if its boxes fill this fraction of it.
@@ -78,16 +80,18 @@ def _is_dished(entity: Entity) -> bool:
 
 
 def _resting_on(support: Entity | None, entity: Entity) -> Entity:
-    """The entity without the part of its box that is under a container's sloping floor."""
-    if not (support and support.is_hollow and support.collision_solids):
+    """The entity without the part of its box that is under a sloping floor or under a ball."""
+    if support is None or support.is_flat:
         return entity
+    lowest_z_m = ball_bottom_z_m(entity) or -np.inf
     # The lowest point of a rounded or a flat underside is no lower than the floor near its middle.
     middle = entity.outline.buffer(-entity.size_m[:2].min() / 3)
-    if middle.is_empty:
-        return entity
-    floor_z_m = float(tops_z_m(support, shapes.cells_m(middle, _MIN_SIDE_M)).min()) - _MIN_SIDE_M
-    is_within_box = entity.bottom_z_m < floor_z_m < entity.center_m[2]
-    return entity.spanning(floor_z_m, entity.top_z_m) if is_within_box else entity
+    if support.is_hollow and support.collision_solids and middle:
+        floor_z_m = float(tops_z_m(support, shapes.cells_m(middle, _MIN_SIDE_M)).min())
+        lowest_z_m = max(lowest_z_m, floor_z_m)
+    lowest_z_m -= _UNDERSIDE_ERROR_M
+    is_within_box = entity.bottom_z_m < lowest_z_m < entity.center_m[2]
+    return entity.spanning(lowest_z_m, entity.top_z_m) if is_within_box else entity
 
 
 def _container(entity: Entity, scene: Scene) -> list[Solid]:

@@ -180,7 +180,12 @@ class PrimitivePlanner:
         assert held is not None
         others = list(scene.entities)
         if held.entity.collision_solids:  # An object in a banana's bend was not under it.
-            others = [e for e in others if np.isfinite(tops_z_m(held.entity, e.center_m[None, :2]))]
+            others = [
+                e
+                for e in others
+                if e.id == held.entity.support_id
+                or np.isfinite(tops_z_m(held.entity, e.center_m[None, :2]))
+            ]
         lifted = corrected_after_lift(held.entity, others)
         lowest_z_m = float(held.grasp.tip_m[2]) - self._settings.fingertip_clearance_m
         if held.entity.bottom_z_m < lifted.bottom_z_m > lowest_z_m:
