@@ -166,6 +166,11 @@ class ProcessPlan:
             values["simulated"] = self.options.sim
         if name == names.CONTROL_NODE and not self.options.sim:
             values = _REAL_CONTROL_DEFAULTS | values
+        if name in (names.PERCEPTION_NODE, names.CONTROL_NODE) and self.options.scene:
+            from edge_vla_sim.worlds.scene_file import surfaces_file  # Slow to import.
+
+            if file := surfaces_file(self.options.scene):
+                values.setdefault("surfaces", file)
         program, respawn = f"edge_vla_{name}.node", self.options.use_respawn
         return self._node(name, program, values, needs_clock=needs_clock, respawn=respawn)
 

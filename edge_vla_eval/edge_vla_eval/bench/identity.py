@@ -21,7 +21,8 @@ _NODE_PACKAGES = "agent bringup common control description perception reasoning 
 # Parameters that may name a file. The file's content is hashed in place of its path.
 _FILE_PARAMETERS = {
     names.REASONING_NODE: ("model", "manual"),
-    names.CONTROL_NODE: ("robot", "cell", "rules"),
+    names.PERCEPTION_NODE: ("surfaces",),
+    names.CONTROL_NODE: ("robot", "cell", "rules", "surfaces"),
     names.AGENT_NODE: ("rules", "manual"),
 }
 

@@ -49,6 +49,7 @@ class Runner:
         draws = {t.key: t.draw(seed, gripper) for t in trials if t.repeat == trials[0].repeat}
         model_answered = False
         for trial in trials:
+            self._launcher.declare(trial.scene.surfaces)
             draw = draws.pop(trial.key, None) or trial.draw(seed, gripper)
             attempt = Attempt(self._launcher.testbed(), trial)
             score = attempt.run(draw.setup, self._settings, self._timeout_s)

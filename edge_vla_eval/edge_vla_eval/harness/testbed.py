@@ -13,7 +13,7 @@ from edge_vla_agent.client import Client
 from edge_vla_agent.records.store import RecordStore
 from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.options import StackOptions
-from edge_vla_bringup.parameter_files import validate_parameters
+from edge_vla_bringup.parameter_files import validate_parameters, write
 from edge_vla_bringup.runner import PortableStack
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
@@ -133,6 +133,7 @@ class TestbedLauncher(ExitStack):
     def __init__(self, folder: RunFolder, options: StackOptions, keep_state: bool = False) -> None:
         super().__init__()
         self._folder, self._options = folder, options
+        self._surfaces: Path | None = None
         # A relative path is taken from the log folder, which is new at each start.
         self._state_dir = folder.path / "state" if keep_state else Path("state")
         self._testbed: Testbed | None = None
@@ -159,10 +160,21 @@ class TestbedLauncher(ExitStack):
             self.callback(self._testbed.nodes.cancel.cancel)
         return self._testbed
 
+    def declare(self, surfaces: Path | None) -> None:
+        """Give a scene's surfaces file to the next testbed. One that runs with another stops."""
+        if surfaces != self._surfaces:
+            self.stop()
+            self._surfaces = surfaces
+
     def stop(self) -> None:
         self._testbed = None
         self.close()
 
     def _prepare_start(self, log_dir: Path) -> StackOptions:
         """Return the options for the next start. A subclass may start more processes here."""
-        return self._options
+        if self._surfaces is None:
+            return self._options
+        log_dir.mkdir(parents=True, exist_ok=True)
+        file = log_dir / "surfaces.params.yaml"
+        write(file, {"surfaces": str(self._surfaces)})
+        return self._options.model_copy(update={"params_file": (file, *self._options.params_file)})
