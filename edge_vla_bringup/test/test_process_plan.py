@@ -58,6 +58,16 @@ def test_the_simulator_gets_the_robot_that_control_gets(tmp_path):
     assert simulator.arguments == ("--scene=-odd name.yaml", "--robot=ur5-pivot")
 
 
+def test_perception_and_control_get_the_same_surfaces(tmp_path):
+    file = write(tmp_path, "perception: {ros__parameters: {surfaces: mine.yaml}}")
+    for node in ("perception", "control"):
+        assert given_to(node, tmp_path, scene="shelving")["surfaces"].endswith("tote.yaml")
+        assert (
+            given_to(node, tmp_path, scene="shelving", params_file=file)["surfaces"] == "mine.yaml"
+        )
+        assert "surfaces" not in given_to(node, tmp_path, scene="showcase")
+
+
 def test_a_real_arm_is_never_started_beside_the_simulator(tmp_path):
     assert given_to("control", tmp_path, params_file="ur", sim=False)["arm.driver"] == "action"
     with pytest.raises(EdgeVlaError, match="real arm"):

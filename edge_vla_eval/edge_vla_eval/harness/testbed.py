@@ -174,7 +174,6 @@ class TestbedLauncher(ExitStack):
         """Return the options for the next start. A subclass may start more processes here."""
         if self._surfaces is None:
             return self._options
-        log_dir.mkdir(parents=True, exist_ok=True)
         file = log_dir / "surfaces.params.yaml"
         write(file, {"surfaces": str(self._surfaces)})
         return self._options.model_copy(update={"params_file": (file, *self._options.params_file)})
