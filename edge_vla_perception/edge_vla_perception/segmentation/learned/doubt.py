@@ -11,6 +11,7 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Entity, Mask
 from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.imaging.polygons import box_corners
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
@@ -19,6 +20,7 @@ _MIN_FIT = 0.92  # The fraction of a thing's pixels that must fit a shape or a c
 _MIN_BIN_COLOR_FIT = 0.75  # A bin may carry a label.
 _CHROMA_TOLERANCE = 0.35
 _MIN_RECTANGLE_FILL = 0.88  # Of its bounding box. A circle fills 0.79.
+_FLUSH_M = 0.004
 _MAX_WALL_M = 0.015
 _HELD_GAP_M = 0.02  # A thing this near to the robot is in its gripper, or about to be.
 
@@ -27,15 +29,22 @@ def split_by_doubt(
     height_map: HeightMap, entities: list[Entity], robot_spheres_m: FloatArray | None
 ) -> tuple[list[Entity], BoolImage]:
     """Return the raised entities that can be trusted, and the raised pixels that are in doubt."""
+    bins = [each for each in entities if _is_bin(each) and _is_simple(height_map, each)]
+    walls = np.zeros_like(height_map.raised)
+    for each in entities:  # Noise can break a piece off a bin's wall.
+        if not each.is_hollow and any(_is_wall_of(each, container) for container in bins):
+            walls[each.mask.window] |= each.mask.inside
+    entities = [each for each in entities if not masks.values_in(walls, each.mask).all()]
     labels = np.zeros(height_map.raised.shape, np.int32)
     for label, entity in enumerate(entities, 1):
         labels[entity.mask.window][entity.mask.inside] = label
     min_pixels = _MIN_AREA_M2 / height_map.pixel_m**2
     # One false entry stands for the pixels of no entity.
     is_simple = np.array([False, *(_is_simple(height_map, each) for each in entities)])
+    is_simple[1:] &= np.array([not _may_be_cut(height_map, x, entities) for x in entities], bool)
     blobs = [
         (blob, np.bincount(masks.values_in(labels, blob), minlength=len(is_simple)))
-        for blob in masks.components(height_map.raised, min_pixels / 2)
+        for blob in masks.components(height_map.raised & ~walls, min_pixels / 2)
         if not _is_at_robot(height_map, blob, robot_spheres_m)
     ]
     doubtful, is_trusted = np.zeros_like(height_map.raised), np.ones(len(is_simple), dtype=bool)
@@ -45,7 +54,7 @@ def split_by_doubt(
         if (is_unexplained and not is_stray) or (counts * ~is_simple)[1:].any():
             is_trusted &= counts == 0
     # A simple shape may be a part of its neighbour, as a cap or a mug's body is. A bin is not.
-    is_trusted[1:] |= is_simple[1:] & np.array([_is_bin(each) for each in entities], dtype=bool)
+    is_trusted[1:] |= np.array([each in bins for each in entities], dtype=bool)
     is_trusted[0] = True
     for blob, counts in blobs:  # An entity may span blobs, as a bin with broken walls does.
         is_stray = not counts[1:].any()
@@ -59,6 +68,35 @@ def split_by_doubt(
 
 def _is_bin(entity: Entity) -> bool:
     return entity.is_hollow and _box_fill(entity) > _MIN_RECTANGLE_FILL
+
+
+def _is_wall_of(entity: Entity, container: Entity) -> bool:
+    walls = shapely.LinearRing(box_corners(container.center_m, container.yaw_rad, container.size_m))
+    gaps_m = shapely.distance(walls, shapely.points(entity.points_m[::5, :2]))
+    is_as_high = abs(entity.top_z_m - container.top_z_m) < 2 * _FLUSH_M
+    return bool(is_as_high and (gaps_m < _MAX_WALL_M).mean() > _MIN_FIT)
+
+
+def _may_be_cut(height_map: HeightMap, entity: Entity, others: list[Entity]) -> bool:
+    """Whether a printed top is flush with a neighbour's, so that both may be one package."""
+    if entity.is_hollow or not any(
+        other is not entity
+        and not other.is_hollow
+        and abs(other.top_z_m - entity.top_z_m) < _FLUSH_M
+        and other.outline.distance(entity.outline) < _FLUSH_M
+        for other in others
+    ):
+        return False
+    heights_m = height_map.height_m[entity.mask.window] + height_map.table_z_m
+    top = masks.erode_cropped(entity.mask.inside & (heights_m > entity.top_z_m - _FLUSH_M), 2)
+    log_colors = colors.to_log(height_map.rgb[entity.mask.window][top])
+    if not len(log_colors):
+        return False
+    gaps = log_colors - np.median(log_colors, axis=0)
+    is_print = (colors.max_abs(colors.chroma(gaps)) > _CHROMA_TOLERANCE) | (
+        colors.max_abs(gaps) > 0.8
+    )
+    return bool(is_print.mean() > 0.03)
 
 
 def _box_fill(entity: Entity) -> float:

@@ -10,9 +10,13 @@ from edge_vla_perception.imaging import masks
 from edge_vla_perception.imaging.masks import BoolImage
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.segmentation.learned.evidence import Evidence, Window
-from edge_vla_perception.segmentation.learned.plausibility import is_on_table, is_plausible
+from edge_vla_perception.segmentation.learned.plausibility import (
+    find_walls,
+    is_on_table,
+    is_plausible,
+)
 from edge_vla_perception.segmentation.learned.proposals import Proposal, Proposer
-from edge_vla_perception.segmentation.learned.selection import Labels, select
+from edge_vla_perception.segmentation.learned.selection import Labels, select, tile
 from edge_vla_perception.segmentation.raised import grow_labels
 
 if TYPE_CHECKING:
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
 
 # The most prompts on raised surfaces, on marks and holes, and on what the masks then leave out.
 _SURFACE_PROMPTS, _LOW_PROMPTS, _LEFTOVER_PROMPTS = 56, 12, 16
+_TABLE_PROMPTS = 4
 _MARGIN_M = 0.04  # SAM sees this much around the wanted pixels.
 _MIN_CROP_M = 0.3  # With less context, SAM takes a thing's parts for things.
 _CROP_STEP_PX = 16  # Crops lie on a lattice, so that noise seldom changes what SAM sees.
@@ -32,25 +37,32 @@ def draw_masks(
     """One mask for each thing that has ``wanted`` pixels. None covers ``taken`` pixels."""
     evidence = Evidence(height_map, _crop(height_map, wanted), wanted, taken)
     proposer = Proposer(sam, evidence)
-    raised, proposals = evidence.wanted & evidence.raised, []
+    raised = evidence.wanted & evidence.raised & ~find_walls(evidence)
+    proposals: list[Proposal] = []
+    table = np.zeros_like(raised)
+    if height_map.blurs_edges:  # Such depth raises parts of the table, so ask SAM where it is.
+        bare = evidence.level & evidence.before_table & ~evidence.wanted
+        for each in proposer.at_points(bare, _TABLE_PROMPTS):
+            if each.quality > 0.5 and masks.values_in(~evidence.raised, each.mask).mean() > 0.7:
+                table[each.mask.window] |= each.mask.inside
 
-    def prompt(found: list[Proposal], surfaces: BoolImage, max_boxes: int) -> Labels:
+    def prompt(found: list[Proposal], surfaces: BoolImage, max_boxes: int) -> None:
         # A point's largest mask is usually the whole thing. Its box gives a cleaner mask of it.
-        found = [each for each in found if is_plausible(evidence, each)]
+        found = [each for each in found if is_plausible(evidence, each, table)]
         largest = {each.point: each.mask for each in sorted(found, key=lambda each: each.area)}
         regions = [*largest.values(), *masks.components(masks.opening(surfaces), min_pixels)]
         regions.sort(key=lambda each: -each.inside.sum())
         boxed = proposer.in_boxes(regions, max_boxes)
-        proposals.extend(found + [each for each in boxed if is_plausible(evidence, each)])
-        return select(evidence, proposals)
+        proposals.extend(found + [each for each in boxed if is_plausible(evidence, each, table)])
 
     min_pixels = 3 * _MIN_AREA_M2 / evidence.pixel_m**2
     found = proposer.at_points(raised & ~evidence.seams, _SURFACE_PROMPTS)
     found += proposer.at_points(evidence.wanted & ~evidence.raised, _LOW_PROMPTS)
-    labels = prompt(found, raised & ~evidence.seams, _SURFACE_PROMPTS)
-    leftover = raised & ~masks.dilate(labels > 0, 2)
+    prompt(found, raised & ~evidence.seams, _SURFACE_PROMPTS)
+    leftover = raised & ~masks.dilate(tile(evidence, proposals) > 0, 2)
     found = proposer.at_points(leftover, _LEFTOVER_PROMPTS)
-    labels = prompt(found, leftover & ~evidence.seams, _LEFTOVER_PROMPTS)
+    prompt(found, leftover & ~evidence.seams, _LEFTOVER_PROMPTS)
+    labels = select(evidence, proposals)
     for label in np.unique(labels[labels > 0]):
         mask = masks.cropped(labels == label)
         if not masks.values_in(evidence.wanted, mask).any() or not is_on_table(evidence, mask):

@@ -34,9 +34,12 @@ class Evidence:
         raised: Measured pixels above the table.
         level: Measured pixels at the table's height.
         seams: Concave creases and the far side of depth steps, which is where things meet.
+        on_seams: Pixels near enough to a seam for a border there to follow it.
+        well_measured: Measured pixels that are not beside a hole.
         near_seams: Pixels at which a thing may end: near a seam or a hole.
         near_edges: Pixels near a sharp change of colour.
         like_table: Pixels with the colour of the table around them, in light or in shadow.
+        unlike_table: Pixels with a clearly different colour.
         over_table: Pixels whose points are above the visible table, clear of its edge.
         before_table: Pixels whose rays go on to meet the visible table.
         out_of_reach: Measured pixels that are too high, too low or too far out to be on a thing.
@@ -64,6 +67,7 @@ class Evidence:
         self.level: BoolImage = self.measured & ~self.raised
         self.seam_px = max(2, self.in_pixels(max(_SEAM_BASELINE_M, 5 * height_map.noise_m)))
         self.seams = self._seams()
+        self.on_seams, self.well_measured = masks.dilate(self.seams, 3), masks.erode(self.measured)
         self.near_seams = masks.dilate(self.seams | ~self.measured, self.seam_px)
         table = height_map.visible_table
         self.over_table = self.measured & _is_within(self.points_m, table.buffer(-0.015))
@@ -73,6 +77,7 @@ class Evidence:
         bare = self.level & self.before_table
         gaps = self.log_colors - colors.to_log(_background(rgb, bare, self.pixel_m))
         self.like_table: BoolImage = ~is_unlike_table(gaps, strictness=0.5)
+        self.unlike_table = is_unlike_table(gaps, strictness=1.5)
         inner = masks.erode_cropped(np.ones_like(wanted), round(3 / scale))
         self.at_image_edge: BoolImage = ~self.on_grid(inner)
 
@@ -90,6 +95,7 @@ class Evidence:
 
     def _seams(self) -> BoolImage:
         noise_m, step = self.height_map.noise_m, self.seam_px
+        sigmas = 2 if self.height_map.blurs_edges else 3
         depths = np.pad(np.where(self.measured, self.depth_m, np.nan), step, constant_values=np.nan)
         points = np.pad(self.points_m, ((step, step), (step, step), (0, 0)))
         (columns, rows), seams = self.size, np.zeros_like(self.measured)
@@ -100,12 +106,19 @@ class Evidence:
             )
             # On a plane, a pixel's depth is the harmonic mean of the depths to either side.
             dips_m = self.depth_m - 2 / (1 / depths[before] + 1 / depths[after])
-            concave = self.measured & (dips_m > max(0.0012, 2 * noise_m))
+            concave = self.measured & (dips_m > max(0.0012, sigmas * noise_m))
             middle = self.points_m[concave]
             incoming, outgoing = middle - points[before][concave], points[after][concave] - middle
             lengths = np.linalg.norm(incoming, axis=1) * np.linalg.norm(outgoing, axis=1)
             seams[concave] |= (incoming * outgoing).sum(axis=1) < _SEAM_COSINE * lengths
-        return seams
+        if self.height_map.blurs_edges:
+            return seams
+        # Unsmoothed noise leaves specks, while a real seam is a line, perhaps broken by holes.
+        lines = np.zeros_like(seams)
+        for part in masks.components(seams | ~self.measured):
+            if max(part.inside.shape) > 4 * step:
+                lines[part.window] |= part.inside
+        return seams & lines
 
 
 def within_reach(height_map: HeightMap) -> BoolImage:
@@ -158,7 +171,9 @@ def is_unlike_table(gaps: FloatImage, strictness: float = 1.0) -> BoolImage:
     # A shadow takes the colour of the light that still reaches it.
     chroma_limit = _MIN_CHROMA_GAP - 0.2 * np.minimum(brightness, 0)
     is_tinted = colors.max_abs(colors.chroma(gaps)) > strictness * chroma_limit
-    return np.asarray(is_tinted | (brightness > _MIN_LIGHTER) | (brightness < -_MIN_DARKER))
+    return np.asarray(
+        is_tinted | (brightness > max(strictness, 1) * _MIN_LIGHTER) | (brightness < -_MIN_DARKER)
+    )
 
 
 def _background(image: NDArray[np.uint8], bare: BoolImage, pixel_m: float) -> NDArray[np.uint8]:

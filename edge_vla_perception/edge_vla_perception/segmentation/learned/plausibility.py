@@ -10,15 +10,28 @@ from edge_vla_perception.segmentation.learned.proposals import Proposal
 
 _MAX_SIZE_M = 0.6
 _MIN_LOW_AREA_M2 = 1.5e-4
+_MAX_BLEED_AREA_M2 = 1.5e-3
 _MAX_STRAY_FRACTION = 0.2  # Of a mask's pixels, those on the bare table or out of reach.
 _MIN_LOW_QUALITY = 0.7  # Depth hardly confirms a low thing, so SAM must be sure of it.
 _MIN_CONTRAST = 0.15  # In log colour. With less, a slight rise is the sensor's warp.
 _RING_M = 0.012  # A mask is compared with its surroundings up to this distance.
+_MAX_FOOT_M = 0.08  # Beyond the visible table, a thing must be seen to reach down this far.
 _MIN_STEP_M = 0.03  # A free-standing thing is this much nearer than what is seen beside it.
 
 
-def is_plausible(evidence: Evidence, proposal: Proposal) -> bool:
-    """Whether a mask can be a thing on the table, or a part of one."""
+def find_walls(evidence: Evidence) -> BoolImage:
+    """Smooth surfaces beside the table that go on out of the image, and so need no prompts."""
+    walls = np.zeros_like(evidence.raised)
+    for surface in masks.components(masks.erode(evidence.raised & ~evidence.seams), 200):
+        near_edge = masks.values_in(masks.dilate(evidence.at_image_edge, 2), surface).any()
+        at_table = masks.values_in(evidence.over_table | evidence.before_table, surface)
+        if near_edge and at_table.mean() < 0.05:
+            walls[surface.window] |= surface.inside
+    return masks.dilate(walls, 2)
+
+
+def is_plausible(evidence: Evidence, proposal: Proposal, table: BoolImage) -> bool:
+    """Whether a mask can be a thing, or a part of one. ``table`` is SAM's mask of the table."""
     mask = proposal.mask
 
     def fraction(pixels: BoolImage) -> float:
@@ -32,6 +45,8 @@ def is_plausible(evidence: Evidence, proposal: Proposal) -> bool:
         len(points_m)
         and np.ptp(np.percentile(points_m, (3, 97), axis=0), axis=0).max() > _MAX_SIZE_M
     ):
+        return False
+    if fraction(table) > 0.6 and fraction(evidence.unlike_table) < 0.5:
         return False
     if evidence.height_map.blurs_edges and _is_depth_artefact(evidence, mask):
         return False
@@ -47,12 +62,17 @@ def is_plausible(evidence: Evidence, proposal: Proposal) -> bool:
 
 def _is_depth_artefact(evidence: Evidence, mask: Mask) -> bool:
     """Whether only depth shows a mask. Stereo depth warps the table, and bleeds around things."""
-    outline = mask.inside & ~masks.erode_cropped(mask.inside)
-    sharpness = evidence.near_edges[mask.window][outline].mean()
-    if masks.values_in(evidence.like_table, mask).mean() < 0.7:
-        return bool(sharpness < 0.4)
-    top_m = np.percentile(masks.values_in(evidence.height_m, mask), 60)
-    return bool(sharpness < 0.75 or top_m < 3 * evidence.height_map.min_raised_m)
+    window, inside, around = _with_ring(evidence, mask)
+    outline, like_table = inside & ~masks.erode_cropped(inside), evidence.like_table[window]
+    is_sharp = evidence.near_edges[window]
+    if like_table[inside].mean() < 0.6:
+        return bool(is_sharp[outline].mean() < 0.4)
+    # A patch of table between things has sharp sides, but opens to the rest of the table.
+    is_open = outline & ~is_sharp & masks.dilate(around & like_table, 4)
+    top_m = np.percentile(evidence.height_m[window][inside], 60)
+    is_low = top_m < 3 * evidence.height_map.min_raised_m
+    is_small = inside.sum() * evidence.pixel_m**2 < _MAX_BLEED_AREA_M2
+    return bool(is_low or is_open.sum() > (0.05 if is_small else 0.25) * outline.sum())
 
 
 def _is_low_thing(evidence: Evidence, mask: Mask) -> bool:
@@ -91,6 +111,8 @@ def is_on_table(evidence: Evidence, mask: Mask) -> bool:
         return True
     if is_over_table != is_cut_off:
         return bool(is_over_table)
+    if not is_over_table and masks.values_in(evidence.height_m, measured).min() > _MAX_FOOT_M:
+        return False
     window, inside, around = _with_ring(evidence, mask)
     depths_m, known = evidence.depth_m[window], evidence.measured[window]
     nearest = masks.nearest_in(masks.erode(inside) & known, depths_m)

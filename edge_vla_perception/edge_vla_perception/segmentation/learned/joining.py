@@ -1,0 +1,232 @@
+"""Decides whether two pieces of a segmentation are one physical thing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.scene import Mask
+from edge_vla_perception.imaging import colors, masks
+from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.imaging.polygons import hull_geometry, width_of
+from edge_vla_perception.segmentation.learned.evidence import Evidence
+from edge_vla_perception.segmentation.learned.proposals import Proposal
+
+_MIN_COVERED = 0.6  # A mask includes a piece if it covers this fraction of it.
+_BORDER_GAP_PX = 4  # Pieces this near to each other are neighbours.
+_MIN_BORDER_M = 0.008  # A shorter border is too little to tell smooth from creased.
+_MAX_SEAM_FRACTION = 0.4  # Two pieces are continuous if less of their border is a seam.
+_MAX_CONTACT_GAP_M = 0.015
+_MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
+_MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
+_SURE_QUALITY = 0.85
+_CLASHING_CHROMA = 1.0  # In log colour, as between red and green.
+_MAX_LOOP_SOLIDITY = 0.7
+_MAX_APPENDAGE_FRACTION = 0.35  # The area of a handle or a spout, relative to the body's.
+_MIN_IN_LINE_COSINE = 0.97  # Two pieces of a tool are in line to within 14 degrees.
+_MIN_ROD_ASPECT, _MAX_ROD_WIDTH_M = 3.5, 0.022
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Pixels of one thing.
+
+    Attributes:
+        inside: Its pixels, in the evidence's whole grid.
+        shared: For each proposal, how many of those it covers.
+    """
+
+    evidence: Evidence
+    inside: BoolImage
+    shared: NDArray[np.intp]
+
+    def joined(self, other: "Piece") -> "Piece":
+        return Piece(self.evidence, self.inside | other.inside, self.shared + other.shared)
+
+    @cached_property
+    def mask(self) -> Mask:
+        return masks.cropped(self.inside)
+
+    @cached_property
+    def area(self) -> int:
+        return int(self.mask.inside.sum())
+
+    @cached_property
+    def included_by(self) -> BoolImage:
+        """For each proposal, whether it includes the piece."""
+        return self.shared > _MIN_COVERED * self.area
+
+    @cached_property
+    def surroundings(self) -> BoolImage:
+        return masks.dilate(self.inside, _BORDER_GAP_PX)
+
+    @cached_property
+    def outline(self) -> Mask:
+        return Mask(self.mask.origin, self.mask.inside & ~masks.erode_cropped(self.mask.inside))
+
+    @cached_property
+    def points_m(self) -> FloatArray:
+        """A sample of its measured points, clear of its edge if it is wide enough."""
+        known = masks.intersect(self.mask, self.evidence.measured).inside
+        core = known & masks.erode_cropped(self.mask.inside)
+        points_m = self.evidence.points_m[self.mask.window][core if core.sum() > 20 else known]
+        return np.asarray(points_m[:: 1 + len(points_m) // 400], np.float64)
+
+    @cached_property
+    def log_color(self) -> FloatArray:
+        return np.asarray(np.median(masks.values_in(self.evidence.log_colors, self.mask), axis=0))
+
+    @cached_property
+    def axis(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """In the image: its centre, its long direction, and its half length and half width."""
+        pixels = np.argwhere(self.mask.inside)[:, ::-1] + self.mask.origin
+        variances, directions = np.linalg.eigh(np.cov(pixels.T))
+        return pixels.mean(axis=0), directions[:, 1], np.sqrt(3 * variances[::-1] + 0.25)
+
+
+def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
+    """How surely two pieces are one thing: 0 if they are not, and above 1 for one surface."""
+    evidence, has_both = large.evidence, large.included_by & small.included_by
+    border = masks.intersect(small.outline, large.surroundings)
+    if not border.inside.any():
+        if _is_in_line(large, small):
+            return 0.6 * _is_hidden_between(large, small)
+        is_likely = has_both.any() and _mutual_support(large, small, proposals, has_both) > 0.5
+        return 0.1 * (is_likely and _is_hidden_between(large, small))
+    is_seam = masks.values_in(evidence.on_seams, masks.intersect(border, evidence.well_measured))
+    if len(is_seam) * evidence.pixel_m > _MIN_BORDER_M and is_seam.mean() < _MAX_SEAM_FRACTION:
+        is_long = len(is_seam) > 0.5 * np.sqrt(small.area)
+        if has_both.any() or (is_long and is_seam.mean() < _MAX_SEAM_FRACTION / 2):
+            return 2 - float(is_seam.mean())
+    if border.inside.sum() > small.outline.inside.sum() / 2 and _is_print(large, small):
+        return 1.5
+    if _is_in_line(large, small) and _gap_m(large, small) < _MAX_CONTACT_GAP_M:
+        return 1.0
+    if _is_content(large, small) or _is_content(small, large):
+        return 0.0
+    if _is_appendage(large, small):
+        is_loop = masks.solidity(small.mask.inside) < _MAX_LOOP_SOLIDITY
+        if is_loop or (has_both.any() and _support(small, proposals, has_both) > 0.5):
+            return 0.5
+    if not has_both.any():
+        return 0.0
+    # SAM often groups neighbours, so it must be sure of pieces that barely touch or that clash.
+    wholes = [proposals[index] for index in np.flatnonzero(has_both)]
+    is_sure = any(each.point and each.quality > _SURE_QUALITY for each in wholes)
+    thickness_px = min(masks.thickness_px(each.mask.inside) for each in (large, small))
+    has_box = any(each.point is None for each in wholes)
+    barely_touch = border.inside.sum() < (0.5 if has_box else 1.5) * thickness_px
+    clash = np.abs(colors.chroma(large.log_color - small.log_color)).max() > _CLASHING_CHROMA
+    if (barely_touch or clash) and not is_sure:
+        return 0.0
+    return _mutual_support(large, small, proposals, has_both)
+
+
+def _mutual_support(
+    one: Piece, other: Piece, proposals: list[Proposal], has_both: BoolImage
+) -> float:
+    """How well the points on two pieces agree that they are one thing, from 0 to 1."""
+    first, second = (_support(each, proposals, has_both) for each in (one, other))
+    return first * second if min(first, second) >= 0.25 and first + second >= 1 else 0.0
+
+
+def _support(piece: Piece, proposals: list[Proposal], is_chosen: BoolImage) -> float:
+    """The fraction of the points on a piece that prompt a chosen mask. 0.5 if it has no point."""
+    own = {each.point for each in proposals if each.point and piece.inside[each.point[::-1]]}
+    chosen = {proposals[index].point for index in np.flatnonzero(is_chosen)}
+    return len(own & chosen) / len(own) if own else 0.5
+
+
+def _gap_m(one: Piece, other: Piece) -> float:
+    if not len(one.points_m) or not len(other.points_m):
+        return 0.0
+    return float(cdist(one.points_m, other.points_m).min())
+
+
+def _is_appendage(body: Piece, part: Piece) -> bool:
+    """Whether a piece could be a handle: small, touching the body, and of its colour."""
+    gap = body.log_color - part.log_color
+    has_same_color = np.abs(colors.chroma(gap)).max() < 0.25 and np.abs(gap).min() < 0.7
+    is_small = part.area < _MAX_APPENDAGE_FRACTION * body.area
+    return bool(is_small and has_same_color and _gap_m(body, part) < _MAX_CONTACT_GAP_M)
+
+
+def _is_print(body: Piece, mark: Piece) -> bool:
+    """Whether a piece lies in the plane of the surface around it."""
+    evidence = body.evidence
+    ring = masks.intersect(body.mask, mark.surroundings & evidence.measured)
+    ring_m = masks.values_in(evidence.points_m, ring)
+    if min(len(ring_m), len(mark.points_m)) < 10:
+        return False
+    center_m = ring_m.mean(axis=0)
+    normal = np.linalg.eigh(np.cov(ring_m.T))[1][:, 0]
+    errors_m = (np.median(np.abs((each - center_m) @ normal)) for each in (ring_m, mark.points_m))
+    return bool(max(errors_m) < 0.001 + evidence.height_map.noise_m)
+
+
+def _is_content(vessel: Piece, thing: Piece) -> bool:
+    """Whether a piece lies within another's rim, and in front of that one's floor or far wall."""
+    evidence = vessel.evidence
+    near, far = (
+        masks.intersect(one.mask, other.surroundings & evidence.measured)
+        for one, other in ((thing, vessel), (vessel, thing))
+    )
+    if (
+        not near.inside.any()
+        or not far.inside.any()
+        or min(len(vessel.points_m), len(thing.points_m)) < 10
+    ):
+        return False
+    rim_m = np.percentile(vessel.points_m[:, 2], 97)
+    floor_m = np.percentile(masks.values_in(evidence.height_m, far), 30)
+    depths_m = [masks.values_in(evidence.depth_m, each) for each in (near, far)]
+    if rim_m - floor_m < _MIN_HOLLOW_M or np.mean(depths_m[1]) - np.mean(depths_m[0]) < 0.001:
+        return False
+    high_xy_m = vessel.points_m[vessel.points_m[:, 2] > (rim_m + floor_m) / 2, :2]
+    rim = hull_geometry(high_xy_m)
+    opening = rim.buffer(-0.25 * width_of(rim))
+    is_open = rim.area > _MIN_OPENING_M2 and shapely.contains_xy(opening, *high_xy_m.T).mean() < 0.1
+    return bool(is_open and shapely.contains_xy(rim, *thing.points_m[:, :2].T).mean() > 0.7)
+
+
+def _is_in_line(one: Piece, other: Piece) -> bool:
+    """Whether a thin rod continues another long piece, as a screwdriver's shaft does its handle."""
+    rod, body = sorted((one, other), key=lambda each: each.axis[2][1])
+    (center, along, rod_size), (body_center, body_along, body_size) = rod.axis, body.axis
+    is_thin = (
+        2 * rod_size[1] * rod.evidence.pixel_m < _MAX_ROD_WIDTH_M
+        and rod_size[0] > _MIN_ROD_ASPECT * rod_size[1]
+    )
+    if not is_thin or body_size[0] < 2 * body_size[1]:
+        return False
+    offset = body_center - center
+    sideways = abs(offset[0] * along[1] - offset[1] * along[0])
+    is_end_to_end = abs(offset @ along) > 0.75 * (rod_size[0] + body_size[0])
+    is_parallel = abs(along @ body_along) > _MIN_IN_LINE_COSINE
+    return bool(
+        is_parallel and is_end_to_end and sideways < 0.6 * body_size[1] + 0.04 * abs(offset @ along)
+    )
+
+
+def _is_hidden_between(one: Piece, other: Piece) -> bool:
+    """Whether something nearer covers the whole gap between two pieces, which are level across it."""
+    evidence = one.evidence
+    ends = [np.argwhere(each.outline.inside) + each.mask.origin[::-1] for each in (one, other)]
+    distances = cdist(*ends)
+    first, second = np.unravel_index(distances.argmin(), distances.shape)
+    if distances.min() * evidence.pixel_m > _MAX_HIDDEN_M:
+        return False
+    levels_m = []
+    for piece, (row, column) in ((one, ends[0][first]), (other, ends[1][second])):
+        patch = np.s_[max(row - 8, 0) : row + 9, max(column - 8, 0) : column + 9]
+        levels_m.append(np.median(evidence.depth_m[patch][piece.inside[patch]]))
+    line = tuple(np.linspace(ends[0][first], ends[1][second], 12)[1:-1].round().astype(int).T)
+    is_nearer = (
+        evidence.depth_m[line] < np.linspace(*levels_m, 10) - 2 * evidence.height_map.noise_m
+    )
+    is_level = abs(levels_m[0] - levels_m[1]) < 0.005 + distances.min() * evidence.pixel_m
+    return bool(is_level and (is_nearer | ~evidence.measured[line]).mean() > 0.65)
