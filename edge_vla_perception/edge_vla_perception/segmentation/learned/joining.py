@@ -213,7 +213,7 @@ def _is_in_line(one: Piece, other: Piece) -> bool:
 
 
 def _is_hidden_between(one: Piece, other: Piece) -> bool:
-    """Whether something nearer covers the whole gap between two pieces, which are level across it."""
+    """Whether something nearer covers the gap between two pieces, which are level across it."""
     evidence = one.evidence
     ends = [np.argwhere(each.outline.inside) + each.mask.origin[::-1] for each in (one, other)]
     distances = cdist(*ends)

@@ -18,6 +18,7 @@ from edge_vla_perception.segmentation.learned.proposals import Proposal
 Labels = NDArray[np.int32]
 
 _MIN_QUALITY = 0.55
+_SMALL_AREA_M2, _MIN_SMALL_QUALITY = 1e-3, 0.75  # Most small, vague masks are fragments.
 _MIN_FREE_FRACTION = 0.15  # A proposal adds a piece if this much of it is in no piece yet.
 
 
@@ -48,7 +49,10 @@ def select(evidence: Evidence, proposals: list[Proposal]) -> Labels:
 def tile(evidence: Evidence, proposals: list[Proposal]) -> Labels:
     """Give each pixel to the best proposal that covers it."""
     labels, count = np.zeros(evidence.size[::-1], np.int32), 0
-    good = [each for each in proposals if each.quality > _MIN_QUALITY]
+    small_px = _SMALL_AREA_M2 / evidence.pixel_m**2
+    good = [
+        x for x in proposals if x.quality > (_MIN_QUALITY, _MIN_SMALL_QUALITY)[x.area < small_px]
+    ]
     for proposal in sorted(
         good, key=lambda each: -each.quality * _fit_to_seams(evidence, each.mask)
     ):
