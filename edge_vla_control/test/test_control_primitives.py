@@ -212,10 +212,11 @@ def test_a_miss_leaves_the_hand_open_and_clear_and_a_retry_works(width_m):
     [
         (0.003, False, ErrorCode.EMPTY_GRASP),
         (0.003, True, ErrorCode.EMPTY_GRASP),
+        (-0.02, True, ErrorCode.EMPTY_GRASP),
         (0.03, False, ErrorCode.TRACKING_ERROR),
     ],
 )
-def test_only_being_stopped_by_the_object_s_top_is_a_miss(above_top_m, fingers_give, code):
+def test_only_being_stopped_by_the_object_is_a_miss(above_top_m, fingers_give, code):
     rig = Rig()
 
     def land():

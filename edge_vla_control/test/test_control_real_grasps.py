@@ -110,6 +110,17 @@ def test_a_screwdriver_is_held_across_its_handle_and_the_alternatives_differ():
     assert not any(are_alike(a, b) for i, a in enumerate(poses) for b in poses[:i])
 
 
+def test_a_bottle_is_held_by_its_body_and_not_by_its_cap():
+    def bottle(x, y):
+        radius_m = np.hypot(x / 1.6, y)
+        body_m = np.where(radius_m < 0.03, 0.155 - 20 * radius_m**2, np.nan)
+        return np.where(np.hypot(x, y) < 0.018, 0.19, body_m)
+
+    best = grasps_of(from_above(bottle, 0.05))[0]
+    assert best.width_m == pytest.approx(0.06, abs=0.004)
+    assert best.tip_m[2] < 0.135
+
+
 def test_the_fingers_keep_off_a_neighbour_that_touches_the_best_spot():
     neighbour = thing(2, HERE + np.array([-0.065, 0.037]), (0.03, 0.04, 0.05))
     for grasp in grasps_of(from_above(screwdriver, 0.11), neighbour):

@@ -214,10 +214,14 @@ class PrimitiveRunner:
             ) from error
 
     def _has_landed_on(self, target: HeldObject) -> bool:
-        """Whether the fingertips stopped where they would hit the object if it had shifted."""
-        tip_m = self._arm.tool_to_base[:3, 3]
-        contact_m = target.grasp.tip_m - target.depth_m * target.grasp.approach
-        return bool(np.abs(tip_m - contact_m).max() < _CONTACT_M)
+        """Whether the fingertips stopped where they would hit the object if it had shifted.
+
+        On a rounded object, that is anywhere between its near side and the grasp.
+        """
+        approach = target.grasp.approach
+        to_go_m = target.grasp.tip_m - self._arm.tool_to_base[:3, 3]
+        along_m = np.clip(to_go_m @ approach, 0.0, target.depth_m)
+        return bool(np.abs(to_go_m - along_m * approach).max() < _CONTACT_M)
 
     def _place(self, job: _Job) -> None:
         step = job.step if job.request.primitive is MotionPrimitive.PLACE else None

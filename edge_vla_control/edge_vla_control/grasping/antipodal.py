@@ -21,6 +21,7 @@ from edge_vla_control.grasping.slices import GAPS_M, MIN_GAP_M, Pinches, find_pi
 from edge_vla_control.grasping.top_down import (
     DOWN,
     MIN_WIDTH_M,
+    PALM_MARGIN_M,
     PAST_THE_MIDDLE_M,
     SHALLOW_DEPTH_M,
     is_plain,
@@ -272,6 +273,9 @@ class _Search:
             # A wall seems thicker where the pads are not parallel to it, or meet a handle.
             contact += np.where(pinches.width_m < _MAX_WALL_M, 60 * pinches.width_m, 0.3)
         depth = 25 * np.clip(short_m, 0, 0.025) + 5 * np.abs(short_m)
+        # A heavy entity needs the fingers' whole length, and slips if held by a cap or a shoulder.
+        unused_m = self._request.gripper.finger.length_m - PALM_MARGIN_M - pinches.bite_m
+        depth += 20 * min(weight - 1, 1.5) * np.minimum(short_m, unused_m).clip(0)
         depth += 1.5 * np.exp(-pinches.bite_m / 0.008)
         tightness = 1 - (pinches.opening_m - pinches.width_m) / 2 / GAPS_M[0]
         unseen = abs(self._sight @ rotation[:, 1])  # One finger goes behind the entity.
