@@ -37,7 +37,8 @@ MUG = [
     Solid((0.45, -0.03), (0.012, 0.008, 0.048), GREEN, bottom=0.02),
 ]
 BOTTLE = [
-    Solid((0.5, 0.1), (0.06, 0.06, 0.11), BLUE, shape="cylinder"),
+    Solid((0.5, 0.1), (0.06, 0.06, 0.085), BLUE, shape="cylinder"),
+    Solid((0.5, 0.1), (0.06, 0.06, 0.06), BLUE, shape="sphere", bottom=0.055),
     Solid((0.5, 0.1), (0.03, 0.03, 0.02), WHITE, shape="cylinder", bottom=0.11),
 ]
 SCREWDRIVER = [

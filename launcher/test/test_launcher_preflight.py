@@ -81,7 +81,7 @@ def test_good_input_goes_on_to_the_download(launch, words):
 
 @pytest.mark.parametrize(
     ("words", "download", "disk"),
-    [(["demo"], "3.6", "11"), ([*GROUND, "go"], "2.8", "7"), (["do", "go"], "1.3", "6")],
+    [(["demo"], "3.8", "11"), ([*GROUND, "go"], "3.0", "7"), (["do", "go"], "1.3", "6")],
 )
 def test_the_whole_download_of_a_command_is_announced(launch, words, download, disk):
     announcement = launch(*words)[2].splitlines()[0]

@@ -41,7 +41,7 @@ def split_by_doubt(
     min_pixels = _MIN_AREA_M2 / height_map.pixel_m**2
     # One false entry stands for the pixels of no entity.
     is_simple = np.array([False, *(_is_simple(height_map, each) for each in entities)])
-    is_simple[1:] &= np.array([not _may_be_cut(height_map, x, entities) for x in entities], bool)
+    is_simple[1:] &= np.array([not _may_be_part(height_map, x, entities) for x in entities], bool)
     blobs = [
         (blob, np.bincount(masks.values_in(labels, blob), minlength=len(is_simple)))
         for blob in masks.components(height_map.raised & ~walls, min_pixels / 2)
@@ -77,15 +77,20 @@ def _is_wall_of(entity: Entity, container: Entity) -> bool:
     return bool(is_as_high and (gaps_m < _MAX_WALL_M).mean() > _MIN_FIT)
 
 
-def _may_be_cut(height_map: HeightMap, entity: Entity, others: list[Entity]) -> bool:
-    """Whether a printed top is flush with a neighbour's, so that both may be one package."""
-    if entity.is_hollow or not any(
-        other is not entity
-        and not other.is_hollow
-        and abs(other.top_z_m - entity.top_z_m) < _FLUSH_M
-        and other.outline.distance(entity.outline) < _FLUSH_M
+def _may_be_part(height_map: HeightMap, entity: Entity, others: list[Entity]) -> bool:
+    """Whether an entity that touches another may be its handle, or half of one printed package."""
+    neighbours = [
+        other
         for other in others
-    ):
+        if other is not entity
+        and not _is_bin(other)
+        and other.outline.distance(entity.outline) < _FLUSH_M
+    ]
+    if not neighbours or _is_bin(entity):
+        return False
+    if entity.is_hollow or entity.size_m[:2].min() < _MAX_WALL_M:
+        return True
+    if all(abs(other.top_z_m - entity.top_z_m) > _FLUSH_M for other in neighbours):
         return False
     heights_m = height_map.height_m[entity.mask.window] + height_map.table_z_m
     top = masks.erode_cropped(entity.mask.inside & (heights_m > entity.top_z_m - _FLUSH_M), 2)
@@ -134,8 +139,6 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     color_fit = (colors.max_abs(chroma - np.median(chroma, axis=0)) < _CHROMA_TOLERANCE).mean()
     outline, top_m = entity.outline, entity.top_z_m - height_map.table_z_m
     tolerance_m = 0.0015 + 3 * height_map.noise_m
-    if is_lower_layer:
-        return bool(color_fit > _MIN_BIN_COLOR_FIT)
     if entity.is_hollow:
         on_walls = ~shapely.contains_xy(outline.buffer(-_MAX_WALL_M), x, y)
         fits = on_walls | (heights_m < _MAX_WALL_M)
@@ -144,6 +147,8 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     is_inner = shapely.contains_xy(inner, x, y)
     if (is_inner & (np.abs(heights_m - top_m) > tolerance_m)).mean() > 1 - _MIN_FIT:
         return False
+    if is_lower_layer:
+        return bool(color_fit > _MIN_BIN_COLOR_FIT)
     # The whole top must be there, except where something higher hides it.
     top = masks.intersect(height_map.mask_at(entity.footprint_m, top_m), height_map.reliable)
     core = Mask(top.origin, top.inside & masks.erode_cropped(masks.dilate(top.inside), 2))

@@ -37,14 +37,38 @@ def draw_masks(
     """One mask for each thing that has ``wanted`` pixels. None covers ``taken`` pixels."""
     evidence = Evidence(height_map, _crop(height_map, wanted), wanted, taken)
     proposer = Proposer(sam, evidence)
-    raised = evidence.wanted & evidence.raised & ~find_walls(evidence)
-    proposals: list[Proposal] = []
-    table = np.zeros_like(raised)
-    if height_map.blurs_edges:  # Such depth raises parts of the table, so ask SAM where it is.
+    table = _find_table(evidence, proposer)
+    labels = select(evidence, _propose(evidence, proposer, table))
+    if not height_map.blurs_edges:  # SAM often takes a shadow along with its thing.
+        labels[evidence.level & evidence.like_table] = 0
+    for label in np.unique(labels[labels > 0]):
+        mask = masks.cropped(labels == label)
+        is_thing = is_plausible(evidence, Proposal(mask, 1.0, None), table)
+        is_wanted = masks.values_in(evidence.wanted, mask).any()
+        if not (is_thing and is_wanted and is_on_table(evidence, mask)):
+            labels[labels == label] = 0
+    labels = _in_image(evidence, labels) * ~taken
+    if not height_map.blurs_edges:
+        labels = _snap_to_depth(height_map, labels, wanted)
+    things = (masks.cropped(labels == each) for each in np.unique(labels[labels > 0]))
+    return [each for each in things if each.inside.sum() * height_map.pixel_m**2 > _MIN_AREA_M2]
+
+
+def _find_table(evidence: Evidence, proposer: Proposer) -> BoolImage:
+    """SAM's mask of the table, if the depth is of the kind that raises parts of it."""
+    table = np.zeros_like(evidence.level)
+    if evidence.height_map.blurs_edges:
         bare = evidence.level & evidence.before_table & ~evidence.wanted
         for each in proposer.at_points(bare, _TABLE_PROMPTS):
             if each.quality > 0.5 and masks.values_in(~evidence.raised, each.mask).mean() > 0.7:
                 table[each.mask.window] |= each.mask.inside
+    return table
+
+
+def _propose(evidence: Evidence, proposer: Proposer, table: BoolImage) -> list[Proposal]:
+    """The plausible masks from two rounds of prompts. The second is on what the first leaves."""
+    raised = evidence.wanted & evidence.raised & ~find_walls(evidence)
+    proposals: list[Proposal] = []
 
     def prompt(found: list[Proposal], surfaces: BoolImage, max_boxes: int) -> None:
         # A point's largest mask is usually the whole thing. Its box gives a cleaner mask of it.
@@ -62,16 +86,7 @@ def draw_masks(
     leftover = raised & ~masks.dilate(tile(evidence, proposals) > 0, 2)
     found = proposer.at_points(leftover, _LEFTOVER_PROMPTS)
     prompt(found, leftover & ~evidence.seams, _LEFTOVER_PROMPTS)
-    labels = select(evidence, proposals)
-    for label in np.unique(labels[labels > 0]):
-        mask = masks.cropped(labels == label)
-        if not masks.values_in(evidence.wanted, mask).any() or not is_on_table(evidence, mask):
-            labels[labels == label] = 0
-    labels = _in_image(evidence, labels) * ~taken
-    if not height_map.blurs_edges:
-        labels = _snap_to_depth(height_map, labels, wanted)
-    things = (masks.cropped(labels == each) for each in np.unique(labels[labels > 0]))
-    return [each for each in things if each.inside.sum() * height_map.pixel_m**2 > _MIN_AREA_M2]
+    return proposals
 
 
 def _crop(height_map: HeightMap, wanted: BoolImage) -> Window:

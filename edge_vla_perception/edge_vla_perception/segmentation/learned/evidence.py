@@ -76,8 +76,8 @@ class Evidence:
         self.level &= ~self.out_of_reach
         bare = self.level & self.before_table
         gaps = self.log_colors - colors.to_log(_background(rgb, bare, self.pixel_m))
-        self.like_table: BoolImage = ~is_unlike_table(gaps, strictness=0.5)
-        self.unlike_table = is_unlike_table(gaps, strictness=1.5)
+        self.like_table: BoolImage = ~is_unlike_table(gaps, chroma_scale=0.5)
+        self.unlike_table = is_unlike_table(gaps)
         inner = masks.erode_cropped(np.ones_like(wanted), round(3 / scale))
         self.at_image_edge: BoolImage = ~self.on_grid(inner)
 
@@ -165,15 +165,13 @@ def find_marks(height_map: HeightMap) -> BoolImage:
     return masks.opening(marks & on_table & is_low, radius_px)
 
 
-def is_unlike_table(gaps: FloatImage, strictness: float = 1.0) -> BoolImage:
+def is_unlike_table(gaps: FloatImage, chroma_scale: float = 1.0) -> BoolImage:
     """Whether differences from the table's log colour (..., 3) are more than light and shade."""
     brightness = gaps[..., 1]
     # A shadow takes the colour of the light that still reaches it.
     chroma_limit = _MIN_CHROMA_GAP - 0.2 * np.minimum(brightness, 0)
-    is_tinted = colors.max_abs(colors.chroma(gaps)) > strictness * chroma_limit
-    return np.asarray(
-        is_tinted | (brightness > max(strictness, 1) * _MIN_LIGHTER) | (brightness < -_MIN_DARKER)
-    )
+    is_tinted = colors.max_abs(colors.chroma(gaps)) > chroma_scale * chroma_limit
+    return np.asarray(is_tinted | (brightness > _MIN_LIGHTER) | (brightness < -_MIN_DARKER))
 
 
 def _background(image: NDArray[np.uint8], bare: BoolImage, pixel_m: float) -> NDArray[np.uint8]:

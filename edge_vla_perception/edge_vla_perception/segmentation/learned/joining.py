@@ -24,7 +24,7 @@ _MAX_CONTACT_GAP_M = 0.015
 _MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
 _MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
 _SURE_QUALITY = 0.85
-_CLASHING_CHROMA = 1.0  # In log colour, as between red and green.
+_CLASHING_CHROMA = 0.8  # In log colour, as between red and green.
 _MAX_LOOP_SOLIDITY = 0.7
 _MAX_APPENDAGE_FRACTION = 0.35  # The area of a handle or a spout, relative to the body's.
 _MIN_IN_LINE_COSINE = 0.97  # Two pieces of a tool are in line to within 14 degrees.
@@ -89,7 +89,7 @@ class Piece:
 
 
 def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
-    """How surely two pieces are one thing: 0 if they are not, and above 1 for one surface."""
+    """How surely two pieces are one thing: 0 if they are not, and above 1 if their shapes show it."""
     evidence, has_both = large.evidence, large.included_by & small.included_by
     border = masks.intersect(small.outline, large.surroundings)
     if not border.inside.any():
@@ -102,10 +102,10 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
         is_long = len(is_seam) > 0.5 * np.sqrt(small.area)
         if has_both.any() or (is_long and is_seam.mean() < _MAX_SEAM_FRACTION / 2):
             return 2 - float(is_seam.mean())
-    if border.inside.sum() > small.outline.inside.sum() / 2 and _is_print(large, small):
+    if border.inside.sum() > small.outline.inside.sum() / 3 and _is_print(large, small):
         return 1.5
     if _is_in_line(large, small) and _gap_m(large, small) < _MAX_CONTACT_GAP_M:
-        return 1.0
+        return 1.2
     if _is_content(large, small) or _is_content(small, large):
         return 0.0
     if _is_appendage(large, small):
@@ -121,7 +121,8 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
     has_box = any(each.point is None for each in wholes)
     barely_touch = border.inside.sum() < (0.5 if has_box else 1.5) * thickness_px
     clash = np.abs(colors.chroma(large.log_color - small.log_color)).max() > _CLASHING_CHROMA
-    if (barely_touch or clash) and not is_sure:
+    is_tool = _ends_at(large, small) or _ends_at(small, large)
+    if (barely_touch or clash) and not (is_sure or is_tool):
         return 0.0
     return _mutual_support(large, small, proposals, has_both)
 
@@ -162,8 +163,10 @@ def _is_print(body: Piece, mark: Piece) -> bool:
     ring_m = masks.values_in(evidence.points_m, ring)
     if min(len(ring_m), len(mark.points_m)) < 10:
         return False
-    center_m = ring_m.mean(axis=0)
-    normal = np.linalg.eigh(np.cov(ring_m.T))[1][:, 0]
+    inliers_m = ring_m
+    for _ in range(2):  # The ring may run over an edge of the body.
+        center_m, normal = inliers_m.mean(axis=0), np.linalg.eigh(np.cov(inliers_m.T))[1][:, 0]
+        inliers_m = ring_m[np.argsort(np.abs((ring_m - center_m) @ normal))[: 3 * len(ring_m) // 4]]
     errors_m = (np.median(np.abs((each - center_m) @ normal)) for each in (ring_m, mark.points_m))
     return bool(max(errors_m) < 0.001 + evidence.height_map.noise_m)
 
@@ -194,22 +197,22 @@ def _is_content(vessel: Piece, thing: Piece) -> bool:
 
 
 def _is_in_line(one: Piece, other: Piece) -> bool:
-    """Whether a thin rod continues another long piece, as a screwdriver's shaft does its handle."""
-    rod, body = sorted((one, other), key=lambda each: each.axis[2][1])
-    (center, along, rod_size), (body_center, body_along, body_size) = rod.axis, body.axis
-    is_thin = (
-        2 * rod_size[1] * rod.evidence.pixel_m < _MAX_ROD_WIDTH_M
-        and rod_size[0] > _MIN_ROD_ASPECT * rod_size[1]
-    )
-    if not is_thin or body_size[0] < 2 * body_size[1]:
-        return False
-    offset = body_center - center
-    sideways = abs(offset[0] * along[1] - offset[1] * along[0])
-    is_end_to_end = abs(offset @ along) > 0.75 * (rod_size[0] + body_size[0])
-    is_parallel = abs(along @ body_along) > _MIN_IN_LINE_COSINE
-    return bool(
-        is_parallel and is_end_to_end and sideways < 0.6 * body_size[1] + 0.04 * abs(offset @ along)
-    )
+    """Whether a rod continues another long piece, as a screwdriver's shaft does its handle."""
+    (_, along, size), (_, other_along, other_size) = one.axis, other.axis
+    are_long = size[0] > 2 * size[1] and other_size[0] > 2 * other_size[1]
+    is_parallel = abs(along @ other_along) > _MIN_IN_LINE_COSINE
+    return bool(are_long and is_parallel and (_ends_at(one, other) or _ends_at(other, one)))
+
+
+def _ends_at(rod: Piece, head: Piece) -> bool:
+    """Whether a piece is a thin rod, with the middle of another beyond one of its ends."""
+    (center, along, (half_length, half_width)), (head_center, _, head_size) = rod.axis, head.axis
+    is_thin = 2 * half_width * rod.evidence.pixel_m < _MAX_ROD_WIDTH_M
+    offset = head_center - center
+    forward, sideways = abs(offset @ along), abs(offset[0] * along[1] - offset[1] * along[0])
+    is_beyond = forward > 0.75 * half_length + 0.5 * head_size[1]
+    is_on_axis = sideways < 0.6 * head_size[1] + 0.04 * forward
+    return bool(is_thin and half_length > _MIN_ROD_ASPECT * half_width and is_beyond and is_on_axis)
 
 
 def _is_hidden_between(one: Piece, other: Piece) -> bool:

@@ -46,7 +46,12 @@ def is_plausible(evidence: Evidence, proposal: Proposal, table: BoolImage) -> bo
         and np.ptp(np.percentile(points_m, (3, 97), axis=0), axis=0).max() > _MAX_SIZE_M
     ):
         return False
-    if fraction(table) > 0.6 and fraction(evidence.unlike_table) < 0.5:
+    # SAM's table may include things, so colour or height must agree with it.
+    is_low = (
+        np.median(masks.values_in(evidence.height_m, mask)) < 3 * evidence.height_map.min_raised_m
+    )
+    could_be_table = ~evidence.unlike_table if is_low else evidence.like_table
+    if fraction(table) > 0.6 and fraction(could_be_table) > 0.5:
         return False
     if evidence.height_map.blurs_edges and _is_depth_artefact(evidence, mask):
         return False
