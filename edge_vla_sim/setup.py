@@ -7,7 +7,16 @@ setup(
     version="0.1.0",
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
-    package_data={PACKAGE: ["py.typed", "*.yaml", "scenes/*.yaml", "scenes/*/*.yaml"]},
+    package_data={
+        PACKAGE: [
+            "py.typed",
+            "*.yaml",
+            "household/*.yaml",
+            "household/*.sha256",
+            "scenes/*.yaml",
+            "scenes/*/*.yaml",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

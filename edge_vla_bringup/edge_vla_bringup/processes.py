@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from edge_vla_common.child_processes import module_command
 from edge_vla_common.config.network import dds_settings
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.ros import names
+from edge_vla_sim.worlds.cell import View
 
 STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
@@ -108,6 +110,15 @@ class ProcessPlan:
         simulation = [self._simulator(), self._bridge()] if self.options.sim else []
         return [*simulation, *map(self._managed_node, self.options.nodes), self._manager()]
 
+    @cached_property
+    def _view(self) -> View:
+        """Where the simulated scene mounts the camera."""
+        if self.options.scene is None:
+            return View.OVERHEAD
+        from edge_vla_sim.worlds.scene_file import camera_view  # Slow to import.
+
+        return camera_view(self.options.scene)
+
     def _node(
         self,
         name: str,
@@ -160,6 +171,9 @@ class ProcessPlan:
         streaming_camera = name == names.PERCEPTION_NODE and not self.options.sim
         needs_clock = name == names.CONTROL_NODE or streaming_camera
         values = self.values(name)
+        if name == names.PERCEPTION_NODE and self._view is not View.OVERHEAD:
+            values.setdefault("camera_pose.position_m", list(self._view.position_m))
+            values.setdefault("camera_pose.rpy_deg", list(self._view.rpy_deg))
         if name == names.AGENT_NODE and self.options.sim:
             values.setdefault("simulated", True)
         if name == names.CONTROL_NODE:  # Overrides files, so a real arm never counts as simulated.

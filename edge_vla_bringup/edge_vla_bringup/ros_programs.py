@@ -17,7 +17,7 @@ from edge_vla_control.parameters import installed_planner
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_sim.bridge_config import BRIDGE_CONFIG
-from edge_vla_sim.worlds.cell import CAMERA_FRAME, LOOKING_DOWN
+from edge_vla_sim.worlds.cell import CAMERA_FRAME
 
 ARGUMENT_TO_SKIP_PACKAGE = {
     "ros_gz_bridge": "bridge:=portable",
@@ -97,7 +97,7 @@ class LaunchPlan(ProcessPlan):
         return replace(bridge, package="ros_gz_bridge", prefix=on_loopback)
 
     def _camera_transform(self) -> Process:
-        numbers = (*LOOKING_DOWN[:3, 3], *quaternion_of(LOOKING_DOWN))
+        numbers = (*self._view.position_m, *quaternion_of(self._view.optical_to_base))
         arguments = []
         for flag, number in zip(("x", "y", "z", "qx", "qy", "qz", "qw"), numbers, strict=True):
             arguments += [f"--{flag}", f"{number:.9f}"]

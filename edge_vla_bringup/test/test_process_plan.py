@@ -51,8 +51,10 @@ def test_only_the_nodes_that_need_it_follow_the_simulated_clock(tmp_path):
     assert given_to("control", tmp_path, sim=False, use_sim_time=True)["use_sim_time"]
 
 
-def test_the_simulator_gets_the_robot_that_control_gets(tmp_path):
+def test_the_simulator_gets_the_robot_that_control_gets(tmp_path, monkeypatch):
     file = write(tmp_path, "control: {ros__parameters: {robot: ur5-pivot}}")
+    (tmp_path / "-odd name.yaml").write_text("format: 1")
+    monkeypatch.chdir(tmp_path)
     options = StackOptions(params_file=file, scene="-odd name.yaml")
     simulator = ProcessPlan(options, tmp_path).processes()[0]
     assert simulator.arguments == ("--scene=-odd name.yaml", "--robot=ur5-pivot")
@@ -66,6 +68,13 @@ def test_perception_and_control_get_the_same_surfaces(tmp_path):
             given_to(node, tmp_path, scene="shelving", params_file=file)["surfaces"] == "mine.yaml"
         )
         assert "surfaces" not in given_to(node, tmp_path, scene="showcase")
+def test_perception_is_told_of_a_scenes_oblique_camera_but_not_of_its_offset(tmp_path):
+    scene = str(write(tmp_path, "{format: 1, camera: {view: oblique, pitch_deg: 5}}", "s.yaml"))
+    assert given_to("perception", tmp_path, scene=scene)["camera_pose.rpy_deg"] == [-135, 0, 90]
+    assert "camera_pose.rpy_deg" not in given_to("perception", tmp_path, scene="calibration")
+    file = write(tmp_path, "perception: {ros__parameters: {camera_pose.rpy_deg: [1, 2, 3]}}")
+    given = given_to("perception", tmp_path, scene=scene, params_file=file)
+    assert given["camera_pose.rpy_deg"] == [1, 2, 3]
 
 
 def test_a_real_arm_is_never_started_beside_the_simulator(tmp_path):

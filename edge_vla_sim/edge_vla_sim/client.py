@@ -6,11 +6,14 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_sim.commands import Block, Command, Move, Overrides, Reply
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _RESEND_S = 0.5
@@ -49,9 +52,15 @@ class SimulatorClient:
         reply = self._request()
         return SimulatorStatus(reply.setup, load_robot_profile(reply.robot), reply.has_side_camera)
 
-    def reset(self, setup: WorldSetup) -> None:
-        """Rebuild the scene, apply the conditions, move the arm home and open the gripper."""
-        self._request(build=setup)
+    def reset(self, setup: WorldSetup) -> dict[str, Body]:
+        """Rebuild the scene, apply the conditions, move the arm home and open the gripper.
+
+        Returns each card and object as it has come to rest.
+        """
+        poses = self._request(build=setup).poses
+        return {
+            name: Body(each, np.array(poses[name])) for name, each in setup.scene.things.items()
+        }
 
     def move(
         self, name: str, at_m: tuple[float, float], yaw_deg: float = 0.0, on_z_m: float = 0.0

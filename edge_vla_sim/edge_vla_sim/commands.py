@@ -1,5 +1,7 @@
 """The commands that a `SimulatorClient` sends to the simulator, and the replies, both as JSON."""
 
+from pydantic import Field
+
 from edge_vla_common.config.files import StrictModel
 from edge_vla_common.errors import ErrorCode
 from edge_vla_sim.worlds.world_setup import WorldSetup
@@ -48,7 +50,7 @@ class Reply(StrictModel):
     """The outcome of a command, and the simulator's status.
 
     ``withheld`` counts the frames and joint states that overrides have dropped since ``setup`` was
-    built.
+    built. ``poses`` holds the 4 x 4 pose at which each thing came to rest, in the reply to a build.
     """
 
     id: str
@@ -58,3 +60,4 @@ class Reply(StrictModel):
     robot: str
     has_side_camera: bool
     withheld: int = 0
+    poses: dict[str, list[list[float]]] = Field(default_factory=dict)

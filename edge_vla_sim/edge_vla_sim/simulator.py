@@ -60,22 +60,27 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         last_reply = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
         replies_by_id: dict[str, Reply] = {}
         factor = options.real_time_factor
-        while True:
-            server.check()
-            if (
-                wanted_factor := _wanted_real_time_factor(options.real_time_factor, relay)
-            ) != factor:
+
+        def set_factor(wanted_factor: float) -> None:
+            nonlocal factor
+            if wanted_factor != factor:
                 factor = wanted_factor
                 # The request replaces every physics setting, so it must repeat the others.
                 other_settings = {"max_step_size": PHYSICS_STEP_S, "gravity": {"z": -9.8}}
                 services.call(
                     "set_physics", message("Physics", real_time_factor=factor, **other_settings)
                 )
+
+        while True:
+            server.check()
+            set_factor(_wanted_real_time_factor(options.real_time_factor, relay))
             try:
                 command = Command.model_validate_json(commands.get(timeout=_CHECK_PERIOD_S))
             except (queue.Empty, ValidationError):
                 continue
             if command.id not in replies_by_id:
+                if command.build:  # The arm is idle while the scene settles, but the wait is not.
+                    set_factor(options.real_time_factor)
                 last_reply = replies_by_id[command.id] = _execute(
                     command, spawner, relay, last_reply
                 )
@@ -92,11 +97,12 @@ def _wanted_real_time_factor(limit: float, relay: Relay) -> float:
 
 
 def _execute(command: Command, spawner: SceneBuilder, relay: Relay, last_reply: Reply) -> Reply:
-    outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": ""}
+    outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": "", "poses": {}}
     try:
         if command.build:
             relay.overrides, relay.withheld = Overrides(), 0
-            spawner.build(command.build)
+            poses = spawner.build(command.build)
+            outcome["poses"] = {name: pose.tolist() for name, pose in poses.items()}
             outcome["setup"] = command.build
         if command.move:
             spawner.move(command.move)

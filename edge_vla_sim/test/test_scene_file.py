@@ -18,6 +18,7 @@ from edge_vla_sim.worlds.scene_file import (
     load_suite,
 )
 from edge_vla_sim.worlds.tasks import GoalRelation
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 CUBE = "shape: box, size: [0.04, 0.04, 0.04]"
 BIN = "{name: bin, shape: bin, size: [0.18, 0.18, 0.05], at: [0.62, 0.26]}"
@@ -161,3 +162,17 @@ def test_a_task_is_found_however_its_accents_were_saved(tmp_path):
     path = tmp_path / "scene.yaml"
     path.write_text('format: 1\ntasks: [{instruction: "find the cafe\\u0301", goals: []}]')
     assert load_scene(path).task_for("Find the caf\xe9.")
+
+
+def test_a_scene_can_drop_objects_and_ask_for_the_oblique_camera_and_noise(tmp_path):
+    cube = "shape: box, size: [0.04, 0.04, 0.04], at: [0.5, 0]"
+    text = "format: 1\ncamera: {view: oblique}\ndepth_noise: true\nobjects:\n"
+    text += f"  - {{name: a, {cube}}}\n  - {{name: b, {cube}, drop_from_m: HEIGHT}}\n"
+    (path := tmp_path / "pile.yaml").write_text(text.replace("HEIGHT", "0.05"))
+    setup = WorldSetup(scene=load_scene(path))
+    assert lay_out(setup.scene)["b"].bottom_z_m == pytest.approx(0.05)
+    assert setup.camera.optical_to_base[:3, 3] == pytest.approx((1.207, 0, 0.707))
+    assert setup.depth_noise_seed is not None
+    path.write_text(text.replace("HEIGHT", "0.02"))
+    with pytest.raises(InputError, match="overlap"):
+        load_scene(path)

@@ -52,6 +52,8 @@ class Cause:
 
     fault: Fault
     message: str
+    thing: str | None = None
+    """The object that fell, was hit or was disturbed."""
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,9 @@ def judge(task: SceneTask, record: TrialRecord, ending: Ending = Ending.GOALS_ME
         causes.append(Cause(Fault.WRONG_ORDER, "The goals were not met in their order."))
     moving = moving_things(moments)
     causes += [Cause(Fault.NOT_AT_REST, f"'{name}' is still moving.") for name in moving]
-    causes += [Cause(Fault.DROPPED, f"'{name}' fell.") for name in dropped]
+    causes += [Cause(Fault.DROPPED, f"'{name}' fell.", name) for name in dropped]
     causes += _collisions(task, record)
-    causes += [Cause(Fault.BYSTANDER_MOVED, f"'{name}' was moved.") for name in disturbed]
+    causes += [Cause(Fault.BYSTANDER_MOVED, f"'{name}' was moved.", name) for name in disturbed]
     if arm_moved:
         causes.append(Cause(Fault.ARM_MOVED, "The arm moved, though nothing should have."))
     causes += _grip_faults(task, first, last, ending)
@@ -209,13 +211,13 @@ def _collisions(task: SceneTask, record: TrialRecord) -> list[Cause]:
             return repr(contact.thing)
         return "the block" if contact.is_block else "the table"
 
-    messages = {
-        f"The robot's {contact.link} hit {obstacle(contact)}."
+    things = {
+        f"The robot's {contact.link} hit {obstacle(contact)}.": contact.thing
         for contact in record.contacts
         if not (contact.is_finger and contact.thing in task.movable)
         and not (contact.is_block and record.collision_unavoidable)
     }
-    return [Cause(Fault.COLLISION, message) for message in sorted(messages)]
+    return [Cause(Fault.COLLISION, message, things[message]) for message in sorted(things)]
 
 
 def _fell(name: str, moments: Sequence[Moment]) -> bool:

@@ -68,7 +68,7 @@ def block_model(block: Block) -> ET.Element:
 
 
 def _mesh_elements(body: Body) -> tuple[list[_Element], list[_Element]]:
-    """A visual for each of the mesh's materials, and a collision for each convex part."""
+    """A visual for each of the mesh's materials, and one collision for all its convex parts."""
     from edge_vla_sim.assets.meshes import gazebo_files  # Slow to import.
 
     assert body.mesh is not None
@@ -80,8 +80,8 @@ def _mesh_elements(body: Body) -> tuple[list[_Element], list[_Element]]:
             material = color_material(body.thing.color or submesh.color or _GREY)
         geometry = {"mesh": {"uri": gazebo_files.visual_file(submesh)}}
         visuals.append({"pose": body.mesh.file_to_body, "geometry": geometry, "material": material})
-    files = map(gazebo_files.collision_file, body.mesh.parts_m)
-    return visuals, [{"geometry": {"mesh": {"uri": file}}} for file in files]
+    solid = {"mesh": {"uri": gazebo_files.collision_file(body.mesh.parts_m)}}
+    return visuals, [{"geometry": solid}]
 
 
 def _primitive_elements(body: Body) -> tuple[list[_Element], list[_Element]]:

@@ -46,6 +46,8 @@ _HOME_TOLERANCE = 0.002  # Radians, or metres for a prismatic finger.
 _REST_WINDOW_S = 0.1  # A body is at rest if it travels less than _REST_TRAVEL_M in this time.
 _REST_TRAVEL_M = 0.0003
 _MESH_REST_WINDOWS = 3  # Several, since a rocking mesh seems at rest when it reverses direction.
+# A pile can creep and then collapse, so it must stay within _REST_TRAVEL_M over all these windows.
+_PILE_REST_WINDOWS = 8
 _MAX_SETTLING_S = 5.0
 _TELEPORT_WAIT_S = 0.05
 
@@ -80,8 +82,11 @@ class SceneBuilder:
         self._home_positions = {joint.name: joint.home_rad for joint in profile.joints}
         self._home_positions.update(dict.fromkeys(profile.gripper.joints, self._open_position))
 
-    def build(self, setup: WorldSetup) -> None:
-        """Build a setup, and wait until it is at rest with the arm home. Frames are held back."""
+    def build(self, setup: WorldSetup) -> dict[str, Transform]:
+        """Build a setup, and wait until it is at rest with the arm home. Frames are held back.
+
+        Returns the pose at which each card and object has come to rest.
+        """
         generation = next(self._generations)
         things = {
             name: (model_name(index, generation), body)
@@ -97,11 +102,12 @@ class SceneBuilder:
         self._place(CAMERA_MODEL, camera_model_pose(setup.camera.optical_to_base))
         for light in lights(setup.lighting):
             self._set_light(light)
-        self._wait_for_rest()
+        poses = self._wait_for_rest()
         if generation == 0:
             for camera in self._cameras:
                 self._warm_up(camera)
         self._relay.open_camera(setup.depth_noise_seed)
+        return poses
 
     def move(self, move: Move) -> None:
         if move.name not in self._things:
@@ -216,21 +222,33 @@ class SceneBuilder:
             self._services.call("light_config", request)
             self._wait("set the lights", is_applied)
 
-    def _wait_for_rest(self) -> None:
-        has_mesh = any(body.mesh for _, body in self._things.values())
+    def _wait_for_rest(self) -> dict[str, Transform]:
+        """Wait until nothing moves, and return each thing's pose."""
+
+        def poses() -> dict[str, Transform]:
+            models = self._services.state().models
+            return {name: models[model] for name, (model, _) in self._things.items()}
+
+        bodies = [body for _, body in self._things.values()]
+        is_pile = any(body.is_dropped for body in bodies)
+        windows = _MESH_REST_WINDOWS if any(body.mesh for body in bodies) else 1
         deadline_s = self._now_s() + _MAX_SETTLING_S
-        before, quiet_windows = self._services.state().models, 0
-        while quiet_windows < (_MESH_REST_WINDOWS if has_mesh else 1):
+        before, quiet_windows = poses(), 0
+        while True:
             self._run_for(_REST_WINDOW_S)
-            after = self._services.state().models
+            after = poses()
             moving = [
                 name
-                for name, (model, _) in self._things.items()
-                if math.dist(before[model][:3, 3], after[model][:3, 3]) > _REST_TRAVEL_M
+                for name in after
+                if math.dist(before[name][:3, 3], after[name][:3, 3]) > _REST_TRAVEL_M
             ]
             if moving and self._now_s() > deadline_s:
                 raise InputError(f"'{moving[0]}' does not come to rest. Give it a steadier place.")
-            before, quiet_windows = after, 0 if moving else quiet_windows + 1
+            quiet_windows = 0 if moving else quiet_windows + 1
+            if quiet_windows == (_PILE_REST_WINDOWS if is_pile else windows):
+                return after
+            if moving or not is_pile:
+                before = after
 
     def _warm_up(self, camera: str) -> None:
         """Render one frame now, since the first takes seconds and could miss a deadline."""

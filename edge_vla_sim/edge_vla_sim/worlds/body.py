@@ -70,6 +70,11 @@ class Body:
         return isinstance(self.thing, Card) or self.thing.fixed
 
     @property
+    def is_dropped(self) -> bool:
+        """Whether the body starts in the air, so that only the physics knows where it will rest."""
+        return not isinstance(self.thing, Card) and self.thing.drop_from_m is not None
+
+    @property
     def is_container(self) -> bool:
         """Whether the body is a bin, or a hollow mesh with its opening upwards."""
         if self.mesh:

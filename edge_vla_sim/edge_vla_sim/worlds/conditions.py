@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class Draw:
 
     setup: WorldSetup
     rejected: int
+    rejections: Mapping[str, int] = field(default_factory=dict)
+    """The same number by reason, for a suite that draws its own layouts."""
 
 
 # Each condition varies some factors, in this order.
@@ -113,9 +116,8 @@ def _draw(
             scales = {key: random.uniform(*_GRIPPER_SCALES) for key in GripperScales.model_fields}
             return {"gripper": GripperScales(**scales)}
         case "tilt":
-            return {
-                "camera": CameraMount(pitch_deg=random.uniform(-_MAX_PITCH_DEG, _MAX_PITCH_DEG))
-            }
+            pitch_deg = random.uniform(-_MAX_PITCH_DEG, _MAX_PITCH_DEG)
+            return {"camera": CameraMount(view=scene.camera.view, pitch_deg=pitch_deg)}
         case "lighting":
             lighting = Lighting(
                 intensity=random.uniform(*_INTENSITY_RANGE),

@@ -93,8 +93,12 @@ def _place(thing: SceneObject, placed: dict[str, Body]) -> Body:
         return stand(thing, thing.at, thing.z)
     if thing.on_top_of is None:
         assert thing.at is not None
+        if thing.drop_from_m is not None:
+            return stand(thing, thing.at, thing.drop_from_m)
         for container in reversed(placed.values()):
-            if _lies_in(stand(thing, thing.at, container.surface_z_m), container):
+            if not container.is_dropped and _lies_in(
+                stand(thing, thing.at, container.surface_z_m), container
+            ):
                 return stand_on(thing, thing.at, container)
         return stand(thing, thing.at)
     support = placed[thing.on_top_of]

@@ -14,7 +14,7 @@ from pydantic import Field, field_validator, model_validator
 from edge_vla_common.config.files import StrictModel
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_sim.assets.art.appearance import Appearance, Name
-from edge_vla_sim.worlds.cell import LOOKING_DOWN, ROBOT_BASE_RADIUS_M, TABLE_AREA_M
+from edge_vla_sim.worlds.cell import ROBOT_BASE_RADIUS_M, TABLE_AREA_M, View
 from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 
 BIN_WALL_M = 0.005
@@ -63,6 +63,8 @@ class SceneObject(Thing):
     """Rotates the mesh about the fixed x, y and z axes, before ``yaw_deg`` is applied."""
     at: tuple[float, float] | None = None
     on_top_of: Name | None = None
+    drop_from_m: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    """The height of its bottom at the start. It falls from there, and may tip, lean or roll."""
     mass: Annotated[float, Field(ge=0.001, le=20)] | None = None
     """In kilograms. By default it is estimated from the volume."""
     fixed: bool = False
@@ -74,6 +76,8 @@ class SceneObject(Thing):
     def _check_keys(self) -> "SceneObject":
         if self.at is None and self.on_top_of is None:
             raise ValueError(f"give '{self.name}' a place, with 'at' or 'on_top_of'")
+        if self.drop_from_m is not None and (self.on_top_of or self.fixed):
+            raise ValueError(f"'{self.name}' is dropped, so leave out 'on_top_of' and 'fixed'")
         if self.mesh is None:
             self._check_primitive()
         elif self.shape or self.size:
@@ -104,12 +108,13 @@ class SceneObject(Thing):
 
 
 class CameraMount(StrictModel):
-    """The offset of the camera from its nominal pose.
+    """The camera's nominal pose, which the stack is told of, and an offset, which it is not.
 
     The shift is in the base frame. Positive pitch turns the view towards the robot, roll turns it
     about the base's x, and yaw about the base's z.
     """
 
+    view: View = View.OVERHEAD
     shift_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
     roll_deg: float = 0.0
     pitch_deg: float = 0.0
@@ -118,8 +123,9 @@ class CameraMount(StrictModel):
     @property
     def optical_to_base(self) -> Transform:
         angles = [math.radians(each) for each in (self.roll_deg, self.pitch_deg, self.yaw_deg)]
-        pose = transform_from_rpy(LOOKING_DOWN[:3, 3] + self.shift_m, angles)
-        pose[:3, :3] = pose[:3, :3] @ LOOKING_DOWN[:3, :3]
+        nominal = self.view.optical_to_base
+        pose = transform_from_rpy(nominal[:3, 3] + self.shift_m, angles)
+        pose[:3, :3] = pose[:3, :3] @ nominal[:3, :3]
         return pose
 
 
@@ -157,6 +163,7 @@ class SimScene(StrictModel):
     objects: tuple[SceneObject, ...] = Field(default=(), max_length=100)
     tasks: tuple[SceneTask, ...] = ()
     camera: CameraMount = CameraMount()
+    depth_noise: bool = False
     gripper_card: GripperCard | None = None
 
     @field_validator("format")

@@ -10,8 +10,9 @@ from edge_vla_common.config.files import read_yaml, validate
 from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import InputError
 from edge_vla_sim.assets.art.pictures import picture_of
+from edge_vla_sim.worlds.cell import View
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.scene import CameraMount, SimScene
 from edge_vla_sim.worlds.tasks import SceneTask
 
 BUILT_IN_FOLDER = Path(__file__).parents[1] / "scenes"
@@ -31,14 +32,14 @@ def built_in_scenes() -> list[str]:
 
 def load_scene(name_or_path: str | Path) -> SimScene:
     """Load and check a built-in scene or a file, or raise `InputError`."""
-    if name_or_path in built_in_scenes():
-        return _read(BUILT_IN_FOLDER / f"{name_or_path}.yaml")
-    if not os.path.exists(name_or_path):  # noqa: PTH110 (Path.exists raises on a long name)
-        raise InputError(
-            f"There is no scene '{name_or_path}'. "
-            f"Give the path of a scene file, or one of {', '.join(built_in_scenes())}."
-        )
-    return _read(Path(name_or_path), check_assets=True)
+    return _read(_path_of(name_or_path), check_assets=name_or_path not in built_in_scenes())
+
+
+def camera_view(name_or_path: str | Path) -> View:
+    """Where a scene mounts the camera. This is quick, since it opens no picture or mesh."""
+    path = _path_of(name_or_path)
+    camera = read_yaml(path, "scene file", as_text=True).get("camera", {})
+    return validate(CameraMount, camera, f"camera in the scene file {path}").view
 
 
 def load_suite(name_or_path: str | Path) -> list[SimScene]:
@@ -72,6 +73,17 @@ def find_built_in_task(instruction: str) -> tuple[SimScene, SceneTask] | None:
         if task := scene.task_for(instruction):
             return scene, task
     return None
+
+
+def _path_of(name_or_path: str | Path) -> Path:
+    if name_or_path in built_in_scenes():
+        return BUILT_IN_FOLDER / f"{name_or_path}.yaml"
+    if not os.path.exists(name_or_path):  # noqa: PTH110 (Path.exists raises on a long name)
+        raise InputError(
+            f"There is no scene '{name_or_path}'. "
+            f"Give the path of a scene file, or one of {', '.join(built_in_scenes())}."
+        )
+    return Path(name_or_path)
 
 
 def _read(path: Path, check_assets: bool = False) -> SimScene:

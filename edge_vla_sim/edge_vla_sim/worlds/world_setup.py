@@ -39,6 +39,7 @@ class WorldSetup(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _default_to_the_scenes_camera(cls, data: Any) -> Any:
-        if isinstance(data, dict) and isinstance(data.get("scene"), SimScene):
-            return {"camera": data["scene"].camera, **data}
+        if isinstance(data, dict) and isinstance(scene := data.get("scene"), SimScene):
+            seed = 0 if scene.depth_noise else None
+            return {"camera": scene.camera, "depth_noise_seed": seed, **data}
         return data

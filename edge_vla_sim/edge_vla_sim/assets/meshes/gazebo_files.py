@@ -5,6 +5,7 @@ confuses textures that have the same file name.
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,10 +22,17 @@ _MAX_TEXTURE_PX = 1024  # Gazebo never frees a texture, and the camera resolves 
 _SMOOTH_COSINE = math.cos(math.radians(25))  # A sharper edge than this is shaded as a crease.
 
 
-def collision_file(part_m: FloatArray) -> Path:
-    """An STL file of the convex hull of some points."""
-    folder = cache_folder("meshes")
-    return cached_file(folder, part_m.tobytes(), ".stl", lambda to: convex_hull(part_m).export(to))
+def collision_file(parts_m: Sequence[FloatArray]) -> Path:
+    """An STL file of the convex hulls of several sets of points.
+
+    The physics collides triangles, so one shape behaves as its parts would. But it limits the
+    contacts of each pair of shapes, and a pile of things in 60 parts each would have thousands.
+    """
+
+    def write(path: Path) -> None:
+        trimesh.util.concatenate([convex_hull(part) for part in parts_m]).export(path)
+
+    return cached_file(cache_folder("meshes"), np.concatenate(parts_m).tobytes(), ".stl", write)
 
 
 def visual_file(submesh: Submesh) -> Path:
