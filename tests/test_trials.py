@@ -21,6 +21,7 @@ from edge_vla_eval.harness.node_client import open_node_client
 from edge_vla_eval.harness.testbed import Testbed as Bench  # pytest would take it for a test.
 from edge_vla_eval.options import Pace
 from edge_vla_interfaces.msg import ArmState
+from edge_vla_sim.worlds.conditions import Draw
 from edge_vla_sim.worlds.scene_file import find_built_in_task, load_suite
 from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
@@ -122,7 +123,7 @@ def attempt(cell):
     def run(scene, task):
         trial = Trial(scene.model_copy(update={"tasks": (task,)}), 0, "baseline", "edge-vla", 1)
         attempt = Attempt(testbed, trial)
-        return attempt, attempt.run(WorldSetup(scene=scene), settings, LIMIT_S)
+        return attempt, attempt.run(Draw(WorldSetup(scene=trial.scene), 0), settings, LIMIT_S)
 
     with open_node_client(robot.base_frame) as nodes:
         testbed = Bench(

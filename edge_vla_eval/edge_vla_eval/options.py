@@ -8,6 +8,7 @@ from enum import Enum
 from pathlib import Path
 
 DEFAULT_SUITE = "rt2-sim24"
+HOUSEHOLD_SUITE = "household"
 ALL_CONDITIONS = "all"
 EDGE_VLA, SINGLE_SHOT = METHODS = ("edge-vla", "single-shot")
 FAST_REAL_TIME_FACTOR = 4.0

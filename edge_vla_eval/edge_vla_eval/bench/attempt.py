@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 
 from edge_vla_agent.records.store import LAST
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Picture
 from edge_vla_eval.bench.faults.injector import Injector, MisfireError
@@ -20,10 +20,11 @@ from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed
 from edge_vla_eval.options import SINGLE_SHOT, Pace
 from edge_vla_perception.visualization.annotation import annotate
 from edge_vla_sim.evaluation.halting import HaltTimer
+from edge_vla_sim.evaluation.record import TrialRecord
 from edge_vla_sim.evaluation.verdict import HOME_TOLERANCE_RAD, Ending, Verdict, judge
 from edge_vla_sim.evaluation.watcher import TaskWatcher
-from edge_vla_sim.worlds.tasks import FaultKind
-from edge_vla_sim.worlds.world_setup import WorldSetup
+from edge_vla_sim.worlds.conditions import Draw
+from edge_vla_sim.worlds.tasks import FaultKind, SceneTask
 
 _CRASH_DETECTION_S = 1.0  # A process's exit is noticed up to this long after its effects.
 # After the fault is undone, check for this much simulated time that the stopped arm does not move
@@ -39,7 +40,9 @@ class Attempt:
     """One trial on one testbed. `run` fills in the attributes.
 
     Attributes:
+        draw: The world in which the trial ran.
         result: What the method under test reported.
+        truth: What the simulator recorded, for a trial with no injected fault.
         verdict: The judge's verdict, for a trial with no injected fault.
         fault: What happened, for a trial with an injected fault.
         breakdown: Describes a crash or a hang, after which the testbed must be restarted.
@@ -50,7 +53,9 @@ class Attempt:
 
     testbed: Testbed
     trial: Trial
+    draw: Draw = field(init=False)
     result: InstructionResult = field(init=False)
+    truth: TrialRecord | None = None
     verdict: Verdict | None = None
     fault: FaultOutcome | None = None
     setup_s: float = 0.0
@@ -61,9 +66,14 @@ class Attempt:
     guessed: bool = False
     _has_result: bool = False
 
-    def run(self, setup: WorldSetup, settings: RunSettings, timeout_s: float) -> Score:
+    @property
+    def task(self) -> SceneTask:
+        """The trial's task. A drawn layout can add things that may be moved."""
+        return self.draw.setup.scene.tasks[self.trial.task_index]
+
+    def run(self, draw: Draw, settings: RunSettings, timeout_s: float) -> Score:
         """Set up the world, send the instruction, and score the outcome, even after a crash."""
-        testbed, task = self.testbed, self.trial.task
+        testbed, task, self.draw = self.testbed, self.trial.task, draw
         if task.inject:
             kind = KINDS[task.inject]
             self.fault = FaultOutcome(
@@ -71,14 +81,17 @@ class Attempt:
             )
         started_at = time.monotonic()
         try:
-            testbed.reset(setup, settings.pace)
-            with testbed.watching(setup.scene, task) as watcher:
+            self.draw = self.trial.build(draw, settings.seed, testbed.robot.gripper, testbed.build)
+            testbed.prepare(settings.pace)
+            with testbed.watching(self.draw.setup.scene, self.task) as watcher:
                 self.setup_s = time.monotonic() - started_at
                 if self.fault:
                     self._run_with_fault(self.fault, watcher, settings.seed, timeout_s)
                 else:
                     self._run_without_fault(watcher, settings.pace, timeout_s)
         except EdgeVlaError as symptom:
+            if isinstance(symptom, InputError) and not self.setup_s:  # No layout is possible.
+                raise
             error = self._root_cause(symptom)
             self.breakdown = error.message
             if not self._has_result:
@@ -108,6 +121,7 @@ class Attempt:
         if pace is not Pace.FAST:
             self.cycle_s = round(time.monotonic() - sent_at, 4)
         self.verdict = self.testbed.verdict(watcher)
+        self.truth = watcher.record()
         if self.result.code in BREAKDOWN_CODES:
             raise EdgeVlaError(self.result.code, self.result.message)
 
@@ -140,7 +154,7 @@ class Attempt:
 
         def send(text: str) -> InstructionResult:
             if is_single_shot:
-                return SingleShot(self.testbed.nodes).execute(text)
+                return SingleShot(self.testbed.nodes, self.trial.scene.camera.view).execute(text)
             self.testbed.goals_sent += 1
             return self.testbed.client.execute(text, conversation_id=conversation_id)
 

@@ -28,9 +28,17 @@ _FILE_PARAMETERS = {
 
 
 def run_settings(
-    suite: str, scenes: Sequence[SimScene], seed: int, pace: Pace, options: StackOptions
+    suite: str,
+    scenes: Sequence[SimScene],
+    seed: int,
+    pace: Pace,
+    options: StackOptions,
+    data_files: Sequence[Path] = (),
 ) -> RunSettings:
-    """Describe a run so that the same set-up gives equal settings on any machine."""
+    """Describe a run so that the same set-up gives equal settings on any machine.
+
+    ``data_files`` define a suite that is not made of scene files.
+    """
     parameters = validate_parameters(options, NODE_PARAMETERS)
     # Defaults are left out, so that a version with a new parameter can resume an older run.
     non_defaults = {
@@ -48,7 +56,7 @@ def run_settings(
     contents += filter(None, map(mesh_digests, scenes))
     return RunSettings(
         suite=path.stem if path.suffix in (".yaml", ".yml") else path.name,
-        suite_digest=digest(contents),
+        suite_digest=digest([*contents, *data_files]),
         seed=seed,
         model=load_model_profile(parameters[names.REASONING_NODE].model).name,
         planner=control.planner,

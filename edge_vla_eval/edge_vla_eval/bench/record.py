@@ -58,6 +58,14 @@ class Score(_StoredModel):
     causes: tuple[Cause, ...] = ()
 
 
+class Failure(_StoredModel):
+    """The stage at which a trial first went wrong, and where in the run its evidence is."""
+
+    cause: str
+    reason: str
+    folder: str
+
+
 class HaltRecord(_StoredModel):
     """How the arm stopped after a stop request or a fault.
 
@@ -119,6 +127,9 @@ class TrialRecord(RunSettings):
     memory_mb: dict[str, Annotated[float, Field(gt=0)]] = {}
     goals_since_start: int = 0
     injected: FaultRecord | None = None
+    groups: tuple[str, ...] = ()
+    rejections: dict[str, int] = {}
+    failure: Failure | None = None
 
     @property
     def key(self) -> TrialKey:

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress
 from edge_vla_bringup.options import StackOptions
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_eval.bench.attempt import Attempt
+from edge_vla_eval.bench.evidence import explain_failure
 from edge_vla_eval.bench.identity import source_digest
 from edge_vla_eval.bench.record import ReportedResult, RunSettings, Score, TrialRecord
 from edge_vla_eval.bench.reference_cycle_times import ReferenceCycleTimes
@@ -20,14 +21,14 @@ from edge_vla_eval.harness.digests import mesh_digests
 from edge_vla_eval.harness.hardware import describe_hardware
 from edge_vla_eval.harness.testbed import TestbedLauncher
 from edge_vla_perception.visualization.annotation import save_picture
-from edge_vla_sim.worlds.conditions import Draw
 from edge_vla_tools.output import note
 
 _PICTURES_FOLDER = "pictures"
+_FAILURES_FOLDER = "failures"
 
 
 class Runner:
-    """Starts the stack once, and restarts it after each crash or hang."""
+    """Starts the stack once, and restarts it after each crash or hang, and for another camera."""
 
     def __init__(
         self, log: TrialLog, settings: RunSettings, options: StackOptions, timeout_s: float
@@ -51,22 +52,29 @@ class Runner:
         for trial in trials:
             self._launcher.declare(trial.scene.surfaces)
             draw = draws.pop(trial.key, None) or trial.draw(seed, gripper)
-            attempt = Attempt(self._launcher.testbed(), trial)
-            score = attempt.run(draw.setup, self._settings, self._timeout_s)
+            attempt = Attempt(self._launcher.testbed(trial.scene.camera.view), trial)
+            score = attempt.run(draw, self._settings, self._timeout_s)
             # End the run if the model is unavailable in the first trial, or in two in a row.
             is_model_down = attempt.result.code is ErrorCode.MODEL_UNAVAILABLE
             if is_model_down and not model_answered:
                 message = f"{attempt.result.message} Then run the same command again to resume."
                 raise EdgeVlaError(attempt.result.code, message)
             model_answered = not is_model_down
-            self._log.add(record := self._record(attempt, draw, score))
+            self._log.add(record := self._record(attempt, score))
             yield record
             if attempt.breakdown or attempt.ends_stack:
                 self._launcher.stop()
 
-    def _record(self, attempt: Attempt, draw: Draw, score: Score) -> TrialRecord:
+    def _record(self, attempt: Attempt, score: Score) -> TrialRecord:
         trial, testbed, result = attempt.trial, attempt.testbed, attempt.result.to_json()
-        scene, times = draw.setup.scene, self._reference_times
+        draw, scene, times = attempt.draw, attempt.draw.setup.scene, self._reference_times
+        scene_name = "".join(char if char.isalnum() else "_" for char in trial.scene.name[:40])
+        stem = f"{len(self._log.records) + 1}-{scene_name}-{trial.condition}"
+        failure = None
+        if not (score.success or attempt.fault):
+            failure = explain_failure(attempt, self._log.folder, f"{_FAILURES_FOLDER}/{stem}")
+        # A scene that is drawn as it is built has no layout if its set-up broke down.
+        is_laid_out = bool(attempt.setup_s)
         return TrialRecord(
             **dict(self._settings),
             scene=trial.scene.name,
@@ -87,25 +95,28 @@ class Runner:
             verdict=score,
             timings=result["timings"],
             cycle_s=attempt.cycle_s,
-            floor_s=None if attempt.fault else times.duration_s(scene, trial.task),
+            floor_s=times.duration_s(scene, trial.task)
+            if is_laid_out and not attempt.fault
+            else None,
             setup_s=round(attempt.setup_s, 3),
             startup_s=round(testbed.startup_s, 3),
             hardware=describe_hardware(),
             source_digest=source_digest(),
-            mesh_digests=mesh_digests(trial.scene),
+            mesh_digests=mesh_digests(scene) if is_laid_out else {},
             finished_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            pictures={} if score.success else self._save_pictures(attempt),
+            pictures={} if score.success else self._save_pictures(attempt, stem),
+            groups=trial.groups,
+            rejections=dict(draw.rejections),
+            failure=failure,
         )
 
-    def _save_pictures(self, attempt: Attempt) -> dict[str, str]:
+    def _save_pictures(self, attempt: Attempt, stem: str) -> dict[str, str]:
         """Save a failed trial's pictures, and return their paths within the run's folder."""
-        trial, folder, paths = attempt.trial, self._log.folder, {}
-        scene = "".join(char if char.isalnum() else "_" for char in trial.scene.name[:40])
-        stem = f"{_PICTURES_FOLDER}/{len(self._log.records) + 1}-{scene}-{trial.condition}"
+        folder, paths = self._log.folder, {}
         with folder.writing():
             (folder.path / _PICTURES_FOLDER).mkdir(exist_ok=True)
         for name, picture in attempt.pictures().items():
-            paths[name] = f"{stem}-{name}.jpg"
+            paths[name] = f"{_PICTURES_FOLDER}/{stem}-{name}.jpg"
             save_picture(folder.path / paths[name], picture)
         return paths
 
@@ -135,4 +146,5 @@ def _describe(record: TrialRecord) -> str:
     line = f"{'ok' if record.verdict.success else 'FAILED'}  {record.condition}, "
     line += f"{record.method}: {' '.join(record.task.split())}"
     line += f" ({record.injected.kind})" if record.injected else ""
+    line += f" [{record.failure.cause}]" if record.failure else ""
     return line + "".join(f" | {cause.message}" for cause in record.verdict.causes)

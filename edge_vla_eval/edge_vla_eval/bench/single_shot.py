@@ -24,7 +24,7 @@ from edge_vla_common.types.result import InstructionResult, Outcome, Timings, ou
 from edge_vla_common.types.scene import DepthImage, Entity, Scene, SupportSurface
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.reference_cycle import APPROACH_M
-from edge_vla_sim.worlds.cell import LOOKING_DOWN
+from edge_vla_sim.worlds.cell import View
 
 _PAST_CENTER_M = 0.005  # Grasp this far below an object's centre, so that a ball is held.
 _MAX_GRASP_DEPTH_M = 0.045  # Measured from the object's top. Keeps the palm clear of it.
@@ -54,8 +54,8 @@ class Nodes(Protocol):
 class SingleShot:
     """Executes one instruction. Create a new instance for each."""
 
-    def __init__(self, nodes: Nodes) -> None:
-        self._nodes = nodes
+    def __init__(self, nodes: Nodes, view: View = View.OVERHEAD) -> None:
+        self._nodes, self._view = nodes, view
         self._timings = Timings()
 
     def execute(self, instruction: str) -> InstructionResult:
@@ -69,7 +69,10 @@ class SingleShot:
                 with self._timing("reasoning_s"):
                     steps = self._nodes.ground(instruction, scene)
                 empty_scene = replace(scene, entities=(), surfaces=(_LOWERED_TABLE,))
-                for request in [each for step in steps for each in _motions(step, scene, depth_m)]:
+                camera = Camera(scene.camera.intrinsics, self._view.optical_to_base)
+                for request in [
+                    m for step in steps for m in _motions(step, scene, depth_m, camera)
+                ]:
                     with self._timing("motion_s"):
                         planning_s = self._nodes.run(replace(request, scene=empty_scene))
                     moved = True
@@ -97,11 +100,10 @@ class SingleShot:
             setattr(self._timings, stage, spent_s)
 
 
-def _motions(step: Step, scene: Scene, depth_m: DepthImage) -> list[MotionRequest]:
-    """The fixed sequence of motions for one step."""
-    camera = Camera(scene.camera.intrinsics, LOOKING_DOWN)
+def _motions(step: Step, scene: Scene, depth_m: DepthImage, camera: Camera) -> list[MotionRequest]:
+    """The fixed sequence of motions for one step, by the camera at its nominal pose."""
     entity = scene.entity(step.object_id)
-    outline_m, top_m = _top_face(entity, scene)
+    outline_m, top_m = _top_face(entity, scene, camera)
     yaw_rad = _narrowest_yaw_rad(outline_m)
 
     def move_to(xy_m: FloatArray, z_m: float) -> MotionRequest:
@@ -134,14 +136,15 @@ def _motions(step: Step, scene: Scene, depth_m: DepthImage) -> list[MotionReques
     return [*pick, *place, MotionRequest(primitive=MotionPrimitive.HOME)]
 
 
-def _top_face(entity: Entity, scene: Scene) -> tuple[FloatArray, FloatArray]:
+def _top_face(entity: Entity, scene: Scene, nominal: Camera) -> tuple[FloatArray, FloatArray]:
     """An entity's outline (n, 2) and the centre of its top (3,), by the nominal camera pose.
 
     Perception corrects the camera's pose from the table plane. The thesis did not, so that
     correction is undone here.
     """
     corners_m = np.insert(entity.footprint_m, 2, entity.top_z_m, axis=1)
-    corners_m = transform_points(LOOKING_DOWN @ invert(scene.camera.optical_to_base), corners_m)
+    undo_correction = nominal.optical_to_base @ invert(scene.camera.optical_to_base)
+    corners_m = transform_points(undo_correction, corners_m)
     center = MultiPoint(corners_m[:, :2]).convex_hull.centroid
     return corners_m[:, :2], np.array([center.x, center.y, corners_m[:, 2].mean()])
 
@@ -155,8 +158,8 @@ def _narrowest_yaw_rad(outline_m: FloatArray) -> float:
 
 def _spot_beside(step: Step, scene: Scene, camera: Camera) -> FloatArray:
     """Where on the table the object's centre must go to be next to the target."""
-    object_outline_m, object_m = _top_face(scene.entity(step.object_id), scene)
-    target_outline_m, target_m = _top_face(scene.entity(step.target_id), scene)
+    object_outline_m, object_m = _top_face(scene.entity(step.object_id), scene, camera)
+    target_outline_m, target_m = _top_face(scene.entity(step.target_id), scene, camera)
     if step.relation is Relation.NEAR:
         direction = object_m[:2] - target_m[:2]
         direction /= max(float(np.linalg.norm(direction)), 1e-6)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,10 @@ from edge_vla_common.errors import InputError
 from edge_vla_description.gripper import Gripper
 from edge_vla_eval.bench.record import TrialKey
 from edge_vla_eval.options import ALL_CONDITIONS, METHODS, SINGLE_SHOT
+from edge_vla_sim.worlds.body import Body
+from edge_vla_sim.worlds.cell import View
 from edge_vla_sim.worlds.conditions import CONDITIONS, Draw, applies_to, draw_setup
-from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.scene import SimScene, Thing
 from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
@@ -38,9 +40,25 @@ class Trial:
     def key(self) -> TrialKey:
         return self.scene.name, self.task_index, self.condition, self.method, self.repeat
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The parts of its suite in which a report counts the trial."""
+        return ()
+
     def draw(self, seed: int, gripper: Gripper) -> Draw:
         """Randomise the trial's world. Every method gets the same one, so they compare fairly."""
         return draw_setup(self.scene, self.task, self.condition, self._trial_seed(seed), gripper)
+
+    def build(
+        self,
+        draw: Draw,
+        seed: int,
+        gripper: Gripper,
+        build: Callable[[WorldSetup], Mapping[str, Body]],
+    ) -> Draw:
+        """Build the drawn world in the simulator, and return the draw that it then shows."""
+        build(draw.setup)
+        return draw
 
     def fault_random(self, seed: int) -> np.random.Generator:
         """The random generator for the timing and size of the trial's injected fault."""
@@ -63,6 +81,7 @@ def list_trials(
 
     Scenes and conditions are interleaved within each repeat, so a partial run is balanced. A
     trial's shard does not depend on which others are requested, so a shard can be extended later.
+    Trials under the oblique camera come last, since the stack must restart to be told of it.
     """
     _check_scenes(scenes)
     conditions = _expand_conditions(conditions)
@@ -91,7 +110,8 @@ def list_trials(
             "Leave that method out."
         )
     index, count = shard
-    return [trial for number, trial in selected_trials if number % count == index - 1]
+    trials = [trial for number, trial in selected_trials if number % count == index - 1]
+    return sorted(trials, key=lambda trial: trial.scene.camera.view is not View.OVERHEAD)
 
 
 def values_drawn(scene: SimScene, setup: WorldSetup) -> dict[str, Any]:
@@ -101,16 +121,21 @@ def values_drawn(scene: SimScene, setup: WorldSetup) -> dict[str, Any]:
     drawn = {name: value for name, value in actual.items() if value != nominal[name]}
     things = scene.things
     moved = {
-        name: thing.model_dump(mode="json", include={"at", "yaw_deg"})
+        name: thing.model_dump(mode="json", include=_pose_keys(thing, things[name]))
         for name, thing in setup.scene.things.items()
         if name in things and thing != things[name]
     }
     added = [
-        thing.model_dump(mode="json", exclude_defaults=True)
+        thing.model_dump(mode="json", exclude={"mesh"}, exclude_defaults=True)
         for name, thing in setup.scene.things.items()
         if name not in things
     ]
     return drawn | {name: each for name, each in (("moved", moved), ("added", added)) if each}
+
+
+def _pose_keys(drawn: Thing, original: Thing) -> set[str]:
+    changed = {key for key, value in drawn if value != getattr(original, key)}
+    return {"at", "yaw_deg"} | (changed & {"rpy_deg", "drop_from_m"})
 
 
 def _check_scenes(scenes: Sequence[SimScene]) -> None:

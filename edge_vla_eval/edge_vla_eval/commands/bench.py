@@ -6,9 +6,10 @@ Run it again with the same --out to resume, or to add conditions, methods or rep
 import argparse
 import os
 import re
+from pathlib import Path
 
 from edge_vla_eval import options
-from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, METHODS, Pace
+from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, HOUSEHOLD_SUITE, METHODS, Pace
 from edge_vla_tools.cli.arguments import add_number, add_stack_arguments
 from edge_vla_tools.cli.commands import Needs
 
@@ -47,6 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=(1, 1),
         help="run part I of N, counted from 1; `edge-vla report` merges the parts",
     )
+    parser.add_argument(
+        "--ycb",
+        metavar="DIR",
+        type=Path,
+        help=f"for {HOUSEHOLD_SUITE}, a copy of the repository elpis-lab/YCB_Dataset or of its ycb "
+        "folder (default: $EDGE_VLA_YCB, or else download the meshes)",
+    )
     paces = parser.add_mutually_exclusive_group()
     for pace, help_text in _PACE_HELP.items():
         paces.add_argument(
@@ -66,7 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
     from edge_vla_sim.worlds.scene_file import load_suite
 
     # A bad file is refused before the imports below, which take a second.
-    if os.path.exists(arguments.suite):  # noqa: PTH110 (Path.exists raises on a long name)
+    is_path = os.path.exists(arguments.suite)  # noqa: PTH110 (Path.exists raises on a long name)
+    if is_path and arguments.suite != HOUSEHOLD_SUITE:
         load_suite(arguments.suite)
     from edge_vla_eval.bench.benchmark import benchmark
 

@@ -25,6 +25,8 @@ from edge_vla_sim.client import SimulatorClient
 from edge_vla_sim.commands import Overrides
 from edge_vla_sim.evaluation.verdict import Verdict
 from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.body import Body
+from edge_vla_sim.worlds.cell import View
 from edge_vla_sim.worlds.scene import SimScene
 from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
@@ -71,7 +73,16 @@ class Testbed:
 
     def reset(self, setup: WorldSetup, pace: Pace) -> None:
         """Build a new world, send the arm home, and make the stack forget the previous scene."""
-        self.supervise("The set-up", lambda: self._reset(setup, pace))
+        self.build(setup)
+        self.prepare(pace)
+
+    def build(self, setup: WorldSetup) -> dict[str, Body]:
+        """The first half of `reset`, in the simulator. Returns the things as they came to rest."""
+        return self.supervise("The set-up", lambda: self.simulator.reset(setup))
+
+    def prepare(self, pace: Pace) -> None:
+        """The second half of `reset`, in the stack."""
+        self.supervise("The set-up", lambda: self._prepare(pace))
 
     @contextmanager
     def watching(self, scene: SimScene, task: SceneTask) -> Iterator[TaskWatcher]:
@@ -84,7 +95,9 @@ class Testbed:
         """Wait for the objects to come to rest, and return the judge's verdict."""
         # Slow to real time, because an unthrottled simulator would starve the judge of CPU time.
         self.supervise("The verdict", lambda: self.simulator.override(Overrides(real_time=True)))
-        return self.supervise("The verdict", watcher.verdict)
+        verdict = self.supervise("The verdict", watcher.verdict)
+        self.supervise("The verdict", lambda: self.simulator.override(Overrides()))
+        return verdict
 
     def supervise(
         self, description: str, work: Callable[[], ValueT], timeout_s: float = _DEFAULT_TIMEOUT_S
@@ -107,8 +120,7 @@ class Testbed:
                 raise EdgeVlaError(ErrorCode.TIMEOUT, f"{description} took over {timeout_s:g} s.")
         return future.result()
 
-    def _reset(self, setup: WorldSetup, pace: Pace) -> None:
-        self.simulator.reset(setup)
+    def _prepare(self, pace: Pace) -> None:
         self.nodes.open_gripper_at_home()
         # Reset perception first, or its old scene could refill the reasoning node's caches.
         self.nodes.forget_scene()
@@ -137,15 +149,21 @@ class TestbedLauncher(ExitStack):
         # A relative path is taken from the log folder, which is new at each start.
         self._state_dir = folder.path / "state" if keep_state else Path("state")
         self._testbed: Testbed | None = None
+        self._view = View.OVERHEAD
         self.robot_name = validate_parameters(options, NODE_PARAMETERS)[names.CONTROL_NODE].robot
         self.robot = load_robot_profile(self.robot_name)
 
-    def testbed(self) -> Testbed:
-        """The running testbed, which is started first if necessary."""
+    def testbed(self, view: View = View.OVERHEAD) -> Testbed:
+        """The running testbed, which is started first if none is configured for that camera."""
+        if view is not self._view:
+            self.stop()
+            self._view = view
         if self._testbed is None:
             log_dir = self._folder.new_log_dir()
             note(f"Starting the stack. Logs: {log_dir}")
             options, started_at = self._prepare_start(log_dir), time.monotonic()
+            if view is not View.OVERHEAD:  # The built-in scene of that name mounts the camera so.
+                options = options.model_copy(update={"scene": view.value})
             self.enter_context(private_domain())
             stack = self.enter_context(PortableStack(options, log_dir, state_dir=self._state_dir))
             self._testbed = Testbed(

@@ -1,6 +1,6 @@
 """Merges benchmark runs, writes their summary and report, and prints their results."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from edge_vla_eval.bench.record import TrialRecord
@@ -17,6 +17,7 @@ SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
 
 _HEADINGS = ("suite", "condition", "method", "success", "false done", "wrong", "cycle", "reference")
+_GROUP_HEADINGS = ("suite", "group", "method", "success", "false done", "wrong", "failures")
 
 
 def read_runs(folders: Sequence[Path]) -> list[TrialRecord]:
@@ -49,9 +50,7 @@ def results_table(records: Sequence[TrialRecord]) -> str:
             suite,
             condition,
             labels[configuration],
-            f"{group.successes}/{group.trials}",
-            group.false_done,
-            group.wrong_moves,
+            *_count_cells(group),
             seconds(group.median_cycle_s),
             seconds(group.median_reference_s),
         )
@@ -59,15 +58,35 @@ def results_table(records: Sequence[TrialRecord]) -> str:
         for condition, condition_group in suite_group.by_condition().items()
         for configuration, group in condition_group.by_configuration().items()
     ]
+    group_rows = [
+        (suite, name, labels[configuration], *_count_cells(part), _listed(part.failure_causes))
+        for suite, configuration, group in summary.by_suite_and_configuration(records)
+        for name, part in group.by_group().items()
+    ]
+    tables = [text_table([_HEADINGS, *rows])]
+    if group_rows:
+        tables += ["", text_table([_GROUP_HEADINGS, *group_rows]), ""]
     remarks = [
         f"{suite}, {labels[configuration]}: {remark}"
         for suite, configuration, group in summary.by_suite_and_configuration(records)
         for remark in _remarks(group)
     ]
-    return "\n".join([text_table([_HEADINGS, *rows]), *remarks, *summary.caveats(records)])
+    return "\n".join([*tables, *remarks, *summary.caveats(records)])
+
+
+def _count_cells(group: TrialGroup) -> tuple[str, int, int]:
+    return f"{group.successes}/{group.trials}", group.false_done, group.wrong_moves
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.items())
 
 
 def _remarks(group: TrialGroup) -> Iterator[str]:
+    if causes := group.failure_causes:
+        yield f"failures by cause: {_listed(causes)}"
+    if rejections := group.rejections:
+        yield f"rejected draws: {_listed(rejections)}"
     _, tasks_to_decline = group.kept_still
     if tasks_to_decline:
         yield f"doable right {fraction(*group.doable)}, kept still {fraction(*group.kept_still)}"

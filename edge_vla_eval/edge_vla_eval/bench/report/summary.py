@@ -157,6 +157,8 @@ def _group_figures(group: TrialGroup) -> dict[str, Any]:
         "rejected_draws": group.total("rejected_draws"),
         "faults": fault_figures(group),
         "categories": {name: _counts(each) for name, each in group.by("category").items() if name},
+        "groups": {name: _counts(each) for name, each in group.by_group().items()},
+        "rejections": group.rejections,
     }
 
 
@@ -168,4 +170,5 @@ def _counts(group: TrialGroup) -> dict[str, Any]:
         "wrong_moves": group.wrong_moves,
         "doable": dict(zip(("successes", "trials"), group.doable, strict=True)),
         "must_not_move": dict(zip(("kept_still", "trials"), group.kept_still, strict=True)),
+        "failure_causes": group.failure_causes,
     }

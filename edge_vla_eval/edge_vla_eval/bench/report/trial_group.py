@@ -1,6 +1,7 @@
 """Groups benchmark trials, and computes each group's counts, rates and times."""
 
 import statistics
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -78,6 +79,19 @@ class TrialGroup:
         return sum(stayed_still), len(stayed_still)
 
     @property
+    def failure_causes(self) -> dict[str, int]:
+        """How many trials failed at each stage of the stack, most first."""
+        causes = Counter(each.failure.cause for each in self.records if each.failure)
+        return dict(causes.most_common())
+
+    @property
+    def rejections(self) -> dict[str, int]:
+        """How many draws were rejected for each reason, most first."""
+        return dict(
+            sum((Counter(each.rejections) for each in self.records), Counter()).most_common()
+        )
+
+    @property
     def timed(self) -> list[TrialRecord]:
         """The trials whose cycle times count: successful, reported done and run in real time.
 
@@ -134,6 +148,11 @@ class TrialGroup:
         """Split the group by fields of the records, in order of first appearance."""
         groups = group_by(self.records, attrgetter(*fields))
         return {key: TrialGroup(records) for key, records in groups.items()}
+
+    def by_group(self) -> dict[str, "TrialGroup"]:
+        """The parts that a suite names, such as its layouts and cameras. They overlap."""
+        names = sorted({name for each in self.records for name in each.groups})
+        return {name: TrialGroup([r for r in self.records if name in r.groups]) for name in names}
 
     def by_suite(self) -> dict[tuple[str, str], "TrialGroup"]:
         return self.by("suite", "suite_digest")
