@@ -68,6 +68,8 @@ def test_perception_and_control_get_the_same_surfaces(tmp_path):
             given_to(node, tmp_path, scene="shelving", params_file=file)["surfaces"] == "mine.yaml"
         )
         assert "surfaces" not in given_to(node, tmp_path, scene="showcase")
+
+
 def test_perception_is_told_of_a_scenes_oblique_camera_but_not_of_its_offset(tmp_path):
     scene = str(write(tmp_path, "{format: 1, camera: {view: oblique, pitch_deg: 5}}", "s.yaml"))
     assert given_to("perception", tmp_path, scene=scene)["camera_pose.rpy_deg"] == [-135, 0, 90]

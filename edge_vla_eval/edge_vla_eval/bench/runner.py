@@ -50,9 +50,9 @@ class Runner:
         draws = {t.key: t.draw(seed, gripper) for t in trials if t.repeat == trials[0].repeat}
         model_answered = False
         for trial in trials:
-            self._launcher.declare(trial.scene.surfaces)
+            self._launcher.declare(trial.scene)
             draw = draws.pop(trial.key, None) or trial.draw(seed, gripper)
-            attempt = Attempt(self._launcher.testbed(trial.scene.camera.view), trial)
+            attempt = Attempt(self._launcher.testbed(), trial)
             score = attempt.run(draw, self._settings, self._timeout_s)
             # End the run if the model is unavailable in the first trial, or in two in a row.
             is_model_down = attempt.result.code is ErrorCode.MODEL_UNAVAILABLE

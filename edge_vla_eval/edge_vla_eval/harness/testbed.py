@@ -153,17 +153,14 @@ class TestbedLauncher(ExitStack):
         self.robot_name = validate_parameters(options, NODE_PARAMETERS)[names.CONTROL_NODE].robot
         self.robot = load_robot_profile(self.robot_name)
 
-    def testbed(self, view: View = View.OVERHEAD) -> Testbed:
-        """The running testbed, which is started first if none is configured for that camera."""
-        if view is not self._view:
-            self.stop()
-            self._view = view
+    def testbed(self) -> Testbed:
+        """The running testbed, which is started first if necessary."""
         if self._testbed is None:
             log_dir = self._folder.new_log_dir()
             note(f"Starting the stack. Logs: {log_dir}")
             options, started_at = self._prepare_start(log_dir), time.monotonic()
-            if view is not View.OVERHEAD:  # The built-in scene of that name mounts the camera so.
-                options = options.model_copy(update={"scene": view.value})
+            if self._view is not View.OVERHEAD:  # The built-in scene of that name has that camera.
+                options = options.model_copy(update={"scene": self._view.value})
             self.enter_context(private_domain())
             stack = self.enter_context(PortableStack(options, log_dir, state_dir=self._state_dir))
             self._testbed = Testbed(
@@ -178,11 +175,11 @@ class TestbedLauncher(ExitStack):
             self.callback(self._testbed.nodes.cancel.cancel)
         return self._testbed
 
-    def declare(self, surfaces: Path | None) -> None:
-        """Give a scene's surfaces file to the next testbed. One that runs with another stops."""
-        if surfaces != self._surfaces:
+    def declare(self, scene: SimScene) -> None:
+        """Tell the next testbed of a scene's surfaces and camera. One that has others stops."""
+        if (scene.surfaces, scene.camera.view) != (self._surfaces, self._view):
             self.stop()
-            self._surfaces = surfaces
+            self._surfaces, self._view = scene.surfaces, scene.camera.view
 
     def stop(self) -> None:
         self._testbed = None

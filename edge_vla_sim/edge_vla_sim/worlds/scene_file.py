@@ -58,10 +58,7 @@ def load_suite(name_or_path: str | Path) -> list[SimScene]:
 
 def surfaces_file(name_or_path: str | Path) -> str:
     """The surfaces file that a scene names, or "". It opens no picture or mesh."""
-    is_built_in = name_or_path in built_in_scenes()
-    path = BUILT_IN_FOLDER / f"{name_or_path}.yaml" if is_built_in else Path(name_or_path)
-    if not os.path.isfile(path):  # noqa: PTH113 (`load_scene` reports it)
-        return ""
+    path = _path_of(name_or_path)
     name = read_yaml(path, "scene file", as_text=True).get("surfaces")
     return str(path.parent.absolute() / name) if isinstance(name, str) else ""
 
