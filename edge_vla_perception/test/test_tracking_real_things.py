@@ -41,6 +41,14 @@ def test_a_bar_rests_on_both_blocks_that_it_crosses(pose):
     assert all(stacking.entities_on(watcher.at(0.5, y), scene) == [bar] for y in (-0.05, 0.05))
 
 
+def test_a_beam_over_an_open_gap_rests_on_the_posts_that_it_hides_the_tops_of():
+    posts = [[Solid((0.5, y), (0.03, 0.03, 0.08), BLUE)] for y in (-0.08, 0.08)]
+    watcher = Watcher(OBLIQUE)
+    scene = watcher.show(*posts, [Solid((0.5, 0), (0.03, 0.2, 0.03), bottom=0.08)])
+    beam = watcher.at(0.5, 0)
+    assert all(stacking.entities_on(watcher.at(0.5, y), scene) == [beam] for y in (-0.08, 0.08))
+
+
 HOOK = [Solid((0.5, 0.05), (0.14, 0.02, 0.015)), Solid((0.44, 0.0), (0.02, 0.12, 0.015))]
 NEIGHBOURS = {
     "a taller box that touches": (BOX, [Solid((0.5, 0.025), (0.05, 0.05, 0.09))]),

@@ -1,17 +1,20 @@
 """Finds a container's opening: a rim all round, and depth that sinks inside it."""
 
 import numpy as np
+import shapely
 from scipy import ndimage
+from scipy.spatial import cKDTree
 from shapely.geometry import Polygon
 
 from edge_vla_perception.imaging import masks
-from edge_vla_perception.imaging.polygons import corners_of, hull_geometry, width_of
+from edge_vla_perception.imaging.polygons import corners_of, hull_geometry, points_along, width_of
 from edge_vla_perception.measurement.visible_surface import VisibleSurface
 
 _SECTORS = 24
 _MIN_WIDTH_M = 0.033
 _MIN_TROUGH_WIDTH_M = 0.06
 _MIN_DEPTH_M = 0.008  # A can's lid and the foot of an upturned cup are recessed by less.
+_MAX_RIM_GAP_M, _MIN_RIM_CLOSURE = 0.008, 0.65
 _MAX_PLATE_DEPTH = 0.13  # A round dish that is shallower than this, over its width, is a plate.
 _MAX_ROUND_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 
@@ -36,6 +39,12 @@ def find_opening(surface: VisibleSurface) -> Polygon | None:
     rim = hull_geometry(peaks_m[on_rim, :2])
     if rim.area < 0.45 * hull.area or (width_m := width_of(rim)) < _MIN_WIDTH_M:
         return None
+
+    if not height_map.blurs_edges:  # The high points of a bent tool leave a long gap.
+        high_m = points_m[points_m[:, 2] > rim_m - _MIN_DEPTH_M, :2]
+        gaps_m = cKDTree(high_m).query(shapely.get_coordinates(points_along(rim, 48)))[0]
+        if (gaps_m < _MAX_RIM_GAP_M).mean() < _MIN_RIM_CLOSURE:
+            return None
 
     inner = rim.buffer(-max(0.003, 0.1 * width_m))
     outline_px = height_map.project(corners_of(inner), rim_m) - surface.origin

@@ -114,11 +114,18 @@ class VisibleSurface:
         has_core = np.bincount(clusters, masks.erode(self.inside, _BLEED_PX)[region]) > 0.1 * sizes
         # A thin rim has no core either, but only a neighbour's surface goes on outside the mask.
         outside = masks.dilate(self.inside, 4) & ~masks.dilate(self.inside, 2) & self.measured
+        outside &= self.cloud_m[..., 2] > self.height_map.min_raised_m
         gaps_m = cKDTree(self.cloud_m[outside]).query(
             points_m[first], distance_upper_bound=cell_m * 2
         )
-        goes_on = np.bincount(clusters, np.isfinite(gaps_m[0])[voxels]) > 0.5 * sizes
+        continued = np.bincount(clusters, np.isfinite(gaps_m[0])[voxels])
+        goes_on = continued > 0.5 * sizes
         is_piece = (has_core | ~goes_on) & (sizes > _MIN_PIECE_FRACTION * len(clusters))
+        # The background shows through a shiny lid, or beside an edge where colour is misaligned.
+        forward_m, sideways_m = (points_m[:, :2] @ self.view_axes.T).T
+        is_main = clusters == sizes.argmax()
+        is_far = forward_m > forward_m[is_main].max() + np.ptp(sideways_m[is_main])
+        is_piece &= (np.bincount(clusters, is_far) < 0.9 * sizes) | (continued < 0.05 * sizes)
         return np.asarray((is_piece | (sizes > 0.5 * sizes.max()))[clusters])
 
     @cached_property

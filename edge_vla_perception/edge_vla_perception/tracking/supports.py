@@ -14,7 +14,7 @@ from scipy.spatial import cKDTree
 from shapely import STRtree
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.scene_analysis.shapes import ball_bottom_z_m, opening_of
+from edge_vla_common.scene_analysis.shapes import ball_bottom_z_m, is_prism, opening_of
 from edge_vla_common.types.scene import NO_ENTITY, Entity
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.imaging.masks import BoolImage
@@ -29,6 +29,8 @@ _TOUCH_M = 0.008  # Points of two things that touch are at most this far apart.
 _SIDE_OVERLAP_M = 0.01  # How far a thing's side may seem to reach below the top of its support.
 _MIN_CONTACT_PIXELS = 8
 _MIN_COVERED_WIDTH_M = 0.014  # A narrower overlap is the overhang of a bowl or a fruit.
+_MIN_CLEARANCE_M = 0.025  # A smaller gap under a thing may be its own rounded underside.
+_MAX_DROOP_M = 0.05  # A thing that reaches farther below a contact must slope, to rest on it.
 _MIN_PROP_SLOPE = 0.35  # A thing that is propped against a taller one is at least this steep.
 
 
@@ -87,6 +89,7 @@ class _Underside:
             under = [other.outline for level_m, other in supports if level_m > z_m - _TOUCH_M]
             base = shapely.GeometryCollection(under).convex_hull
             is_balanced = base.distance(entity.outline.centroid) < _TOUCH_M
+            is_balanced = is_balanced or self._is_aloft
             if not is_balanced or self._lowest_z_m < z_m - _SIDE_OVERLAP_M:
                 z_m, is_leaning = floor_z_m, True
         entity = replace(entity, support_id=support.id if support else NO_ENTITY)
@@ -139,7 +142,34 @@ class _Underside:
         is_at_top = contact_z_m is None or contact_z_m > below.top_z_m - MIN_HEIGHT_STEP_M
         if is_over and is_at_top and self._is_on_top_of(below):
             return below.top_z_m
+        if contact_z_m is None and below.is_solid and self._is_aloft:
+            return self._touching_z_m(below)
         return contact_z_m
+
+    @cached_property
+    def _is_aloft(self) -> bool:
+        """Whether the camera sees free space under the entity's lowest part, as under a bridge."""
+        entity, height_map = self._entity, self._height_map
+        if not len(entity.points_m):
+            return False
+        low_m = entity.points_m[entity.points_m[:, 2] <= self._lowest_z_m]
+        clearance_m = max(_MIN_CLEARANCE_M, 0.6 * float(entity.size_m[:2].min()))
+        if np.percentile(low_m[:, 2], 20) < self._surface_z_m + clearance_m:
+            return False
+        under_m = low_m - (0, 0, _MIN_CLEARANCE_M)
+        pixels = height_map.camera.project(under_m).round()
+        columns, rows = pixels.clip(0, np.array(height_map.rgb.shape[1::-1]) - 1).astype(int).T
+        seen_z_m = height_map.height_m[rows, columns] + height_map.table_z_m
+        is_free = height_map.measured[rows, columns] & (seen_z_m < under_m[:, 2] - _TOUCH_M)
+        return bool(is_free.mean() > 0.4)
+
+    def _touching_z_m(self, below: Entity) -> float | None:
+        """The entity's lowest z, if the top of ``below`` touches it and is lower than its own."""
+        entity, reach_m = self._entity, _TOUCH_M + 4 * self._height_map.noise_m
+        top_m = below.points_m[below.points_m[:, 2] > below.top_z_m - 2 * reach_m]
+        touches = (cKDTree(entity.points_m).query(top_m)[0] < reach_m).sum() >= 3
+        is_lower = self._surface_z_m + _MIN_CLEARANCE_M < below.top_z_m < entity.top_z_m - reach_m
+        return min(self._lowest_z_m, below.top_z_m) if touches and is_lower else None
 
     def _is_inside(self, container: Entity) -> bool:
         entity, opening = self._entity, opening_of(container)
@@ -193,11 +223,17 @@ class _Underside:
             float(np.percentile(contact_m[:, 2], 60)),
             np.percentile(over_m[:, 2], (10, 70)),
         )
-        if high_m < z_m + MIN_STEP_M or low_m < z_m - _SIDE_OVERLAP_M:
+        min_step_m = 6 * self._height_map.noise_m if self._height_map.blurs_edges else MIN_STEP_M
+        if high_m < z_m + min_step_m or low_m < z_m - _SIDE_OVERLAP_M:
             return None
-        # The end of a long thing may pass high over a low one.
         is_aside = not below.outline.intersects(entity.outline.centroid)
-        if is_aside and low_m > z_m + entity.size_m[:2].min() + _SIDE_OVERLAP_M:
+        if self._lowest_z_m < z_m - _MAX_DROOP_M and self._lean is None:
+            return None
+        width_m, length_m = sorted(entity.size_m[:2])
+        # The end of a long thing may pass high over a low one, and a fruit bulges over it.
+        passes_over = low_m > z_m + width_m + _SIDE_OVERLAP_M
+        is_squat = length_m < 1.2 * width_m and entity.top_z_m - self._surface_z_m < length_m
+        if is_aside and (passes_over or (is_squat and not is_prism(entity))):
             return None
         return min(z_m, entity.top_z_m - MIN_PART_HEIGHT_M)
 
