@@ -2,14 +2,29 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from household_things import OBLIQUE, Watcher, ball, bottle, mug, true_masks, turned
-from synthetic_table import BLUE, GREEN, OVERHEAD, RED, WHITE, Solid, open_bin, photograph, render
+from synthetic_table import (
+    BLUE,
+    GREEN,
+    OVERHEAD,
+    RED,
+    WHITE,
+    Solid,
+    card,
+    open_bin,
+    photograph,
+    render,
+    render_posed,
+)
 
 from edge_vla_common.scene_analysis import stacking
 from edge_vla_common.scene_analysis.flush_cubes import cube_counts
+from edge_vla_perception.measurement.height_map import height_map_of
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_perception.segmentation.thin import find_thin_entities
 
 both_views = pytest.mark.parametrize("pose", [OVERHEAD, OBLIQUE], ids=["above", "oblique"])
 BOX = [Solid((0.5, 0.1), (0.08, 0.1, 0.04), BLUE)]
@@ -79,6 +94,16 @@ def test_a_part_3_mm_thick_is_found_on_anything(host, level_m, noise_seed):
     assert sorted(found.size_m) == pytest.approx((0.003, 0.025, 0.035), abs=0.004)
     assert supports(scene) == [each.id for each in hosts]
     assert len(hosts) == bool(host)
+
+
+def test_noise_on_a_print_is_no_thin_part():
+    cards = [card((x, y), photograph(5)) for x in (0.35, 0.5, 0.65) for y in (-0.3, -0.1, 0.1, 0.3)]
+    frame = render_posed(cards)
+    for seed in range(4):
+        white = np.random.default_rng(seed).standard_normal((480, 640), np.float32)
+        noise = cv2.GaussianBlur(white, (0, 0), 1)
+        noisy = replace(frame, depth_m=frame.depth_m + 0.0019 * noise / noise.std())
+        assert find_thin_entities(height_map_of(noisy), []) == []
 
 
 def test_the_rules_for_stacked_blocks_leave_household_things_alone():

@@ -24,6 +24,8 @@ _MIN_HOST_AREA_M2 = 0.003  # A smaller top or floor shows too little around a pa
 _MIN_WIDTH_M = 0.004
 _MIN_CONTRAST = 0.25  # A patch must differ from its surroundings by this in log colour.
 _LOW_NOISE_M = 0.0003  # With less depth noise, a part on the table needs no colour contrast.
+_MAX_PRINT_STEP_M = 0.0015  # A card or a label is no thicker.
+_CHANCE_SIGMAS = 12.0  # Standard errors of a patch's mean. It is large, as neighbours share noise.
 _RING_PX = (2, 6)  # The surrounding colour is taken between these distances from a patch.
 
 
@@ -53,6 +55,8 @@ def _thin_regions(
     """The thin parts in an area that is level at some height, which is 0 for the table."""
     rises_m = heights_m[area.window] - level_m
     slightly_raised = area.inside & (rises_m > max(MIN_STEP_M, 2 * height_map.noise_m))
+    if height_map.noise_m > _LOW_NOISE_M:  # Noise breaks a part's patch up.
+        slightly_raised |= area.inside & masks.erode(masks.dilate(slightly_raised))
     bare = area.inside & (np.abs(rises_m) <= height_map.min_raised_m)
     needs_contrast = bool(level_m) or height_map.noise_m > _LOW_NOISE_M
     for patch in masks.components(slightly_raised, _MIN_AREA_M2 / height_map.pixel_m**2):
@@ -69,11 +73,13 @@ def _thin_regions(
         if not inside.any() or height_map.measured[in_image][inside].mean() < 0.6:
             continue
         step_m = step_height_m(height_map, Mask(origin, inside)) or 0.0
+        # The patch was chosen for being high, so noise alone gives it a step if it is small.
+        chance_m = _CHANCE_SIGMAS * height_map.noise_m / np.sqrt(inside.sum())
         pixels = masks.to_indices(Mask(origin, inside), height_map.width_px)
         top_m = level_m + max(step_m, MIN_PART_HEIGHT_M)
         region = RaisedRegion(height_map, pixels, inferred_top_m=top_m)
         if (
-            MIN_STEP_M < step_m < 3 * height_map.min_raised_m
+            max(MIN_STEP_M, _MAX_PRINT_STEP_M + chance_m) < step_m < 3 * height_map.min_raised_m
             and is_thin_part(height_map, region.outline, step_m)
             and width_of(region.outline) >= _MIN_WIDTH_M + 2 * height_map.noise_m
             and is_over_table(region)
@@ -85,6 +91,6 @@ def _by_contrast(log_colors: FloatImage, patch: BoolImage, ring: BoolImage) -> B
     """A patch with its ragged edge moved onto the colour edge. Empty if it has no contrast."""
     differs = colors.max_abs(log_colors - np.median(log_colors[ring], axis=0)) > _MIN_CONTRAST
     # If the contrast goes on beyond the patch, the patch is only noise on a print.
-    if differs[patch].mean() < 0.5 or differs[ring].mean() > 0.4:
+    if differs[patch].mean() < 0.5 or differs[ring].mean() > 0.25:
         return np.zeros_like(patch)
     return masks.erode(patch) | (masks.dilate(patch, _RING_PX[0]) & differs)
