@@ -21,6 +21,7 @@ _MIN_BIN_COLOR_FIT = 0.75  # A bin may carry a label.
 _CHROMA_TOLERANCE = 0.35
 _MIN_RECTANGLE_FILL = 0.88  # Of its bounding box. A circle fills 0.79.
 _FLUSH_M = 0.004
+_MIN_TOP_SIGMAS = 12  # Noise breaks a lower thing, such as a blade, into islands.
 _MAX_WALL_M = 0.015
 _HELD_GAP_M = 0.02  # A thing this near to the robot is in its gripper, or about to be.
 
@@ -88,7 +89,7 @@ def _may_be_part(height_map: HeightMap, entity: Entity, others: list[Entity]) ->
     ]
     if not neighbours or _is_bin(entity):
         return False
-    if entity.is_hollow or entity.size_m[:2].min() < _MAX_WALL_M:
+    if entity.size_m[:2].min() < _MAX_WALL_M:
         return True
     if all(abs(other.top_z_m - entity.top_z_m) > _FLUSH_M for other in neighbours):
         return False
@@ -132,7 +133,7 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     if not len(pixels):
         return is_lower_layer
     if RaisedRegion(height_map, pixels).sphere is not None:
-        return True
+        return not is_lower_layer
     pixels = pixels[:: 1 + len(pixels) // 500]
     x, y, heights_m = height_map.points_m.reshape(-1, 3)[pixels].T
     chroma = colors.chroma(colors.to_log(height_map.rgb.reshape(-1, 3)[pixels]))
@@ -142,7 +143,9 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     if entity.is_hollow:
         on_walls = ~shapely.contains_xy(outline.buffer(-_MAX_WALL_M), x, y)
         fits = on_walls | (heights_m < _MAX_WALL_M)
-        return bool(color_fit > _MIN_BIN_COLOR_FIT and fits.mean() > _MIN_FIT)
+        return bool(_is_bin(entity) and color_fit > _MIN_BIN_COLOR_FIT and fits.mean() > _MIN_FIT)
+    if top_m < _MIN_TOP_SIGMAS * height_map.noise_m:
+        return False
     inner = outline.buffer(-(2 * height_map.pixel_m + height_map.noise_m))
     is_inner = shapely.contains_xy(inner, x, y)
     if (is_inner & (np.abs(heights_m - top_m) > tolerance_m)).mean() > 1 - _MIN_FIT:

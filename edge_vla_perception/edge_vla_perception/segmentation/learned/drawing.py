@@ -28,7 +28,7 @@ _TABLE_PROMPTS = 4
 _MARGIN_M = 0.04  # SAM sees this much around the wanted pixels.
 _MIN_CROP_M = 0.3  # With less context, SAM takes a thing's parts for things.
 _CROP_STEP_PX = 16  # Crops lie on a lattice, so that noise seldom changes what SAM sees.
-_MIN_AREA_M2 = 1.2e-4
+_MIN_AREA_M2, _MIN_MISSED_AREA_M2 = 1.2e-4, 4e-4
 
 
 def draw_masks(
@@ -39,14 +39,19 @@ def draw_masks(
     proposer = Proposer(sam, evidence)
     table = _find_table(evidence, proposer)
     labels = select(evidence, _propose(evidence, proposer, table))
-    if not height_map.blurs_edges:  # SAM often takes a shadow along with its thing.
-        labels[evidence.level & evidence.like_table] = 0
+    # SAM often takes a shadow along with its thing. Sharp depth shows that it is level.
+    is_shadow = evidence.level & evidence.like_table & (not height_map.blurs_edges)
     for label in np.unique(labels[labels > 0]):
         mask = masks.cropped(labels == label)
-        is_thing = is_plausible(evidence, Proposal(mask, 1.0, None), table)
-        is_wanted = masks.values_in(evidence.wanted, mask).any()
-        if not (is_thing and is_wanted and is_on_table(evidence, mask)):
+        rest = masks.intersect(mask, ~is_shadow)
+        if not (
+            rest.inside.sum() > mask.inside.sum() / 3
+            and masks.values_in(evidence.wanted, rest).any()
+            and is_plausible(evidence, Proposal(rest, 1.0, None), table)
+            and is_on_table(evidence, rest)
+        ):
             labels[labels == label] = 0
+    labels[is_shadow] = 0
     labels = _in_image(evidence, labels) * ~taken
     if not height_map.blurs_edges:
         labels = _snap_to_depth(height_map, labels, wanted)
@@ -120,12 +125,19 @@ def _snap_to_depth(height_map: HeightMap, labels: Labels, wanted: BoolImage) -> 
         insets = masks.distance_to_edge(mask.inside)
         cores[mask.window][insets > min(2, insets.max() / 2)] = label
     raised = wanted & height_map.raised
-    # A raised part that no mask is near is kept as a thing, so that the arm knows of it.
-    missed = masks.opening(raised & ~masks.dilate(labels > 0, 3), 2)
-    for label, part in enumerate(masks.components(missed), labels.max() + 1):
+    # A large raised part that no mask is near is kept as a thing, so that the arm knows of it.
+    near_masks = masks.dilate(labels > 0, 3)
+    missed = masks.opening(raised & ~near_masks, 2)
+    parts = masks.components(missed, _MIN_MISSED_AREA_M2 / height_map.pixel_m**2)
+    for label, part in enumerate(parts, labels.max() + 1):
         cores[part.window][part.inside] = label
     result = np.where(raised, 0, np.where(height_map.measured, cores, labels))
+    nearest = masks.nearest_in(labels > 0, labels) * near_masks
     for blob in masks.components(raised):
-        grown = grow_labels(height_map, blob, cores[blob.window] * blob.inside)
+        seeds = cores[blob.window] * blob.inside
+        if not seeds.any():  # An island within a low thing's mask, or else a thing of its own.
+            nearby = masks.values_in(nearest, blob)
+            seeds[blob.inside] = nearby.max() or max(result.max(), cores.max()) + 1
+        grown = grow_labels(height_map, blob, seeds)
         result[blob.window][blob.inside] = grown[blob.inside]
     return result

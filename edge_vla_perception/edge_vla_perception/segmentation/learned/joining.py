@@ -17,10 +17,12 @@ from edge_vla_perception.segmentation.learned.evidence import Evidence
 from edge_vla_perception.segmentation.learned.proposals import Proposal
 
 _MIN_COVERED = 0.6  # A mask includes a piece if it covers this fraction of it.
+_MIN_SHARE = 0.45  # Of a mask, for it to be evidence about the pieces that fill that part.
 _BORDER_GAP_PX = 4  # Pieces this near to each other are neighbours.
 _MIN_BORDER_M = 0.008  # A shorter border is too little to tell smooth from creased.
 _MAX_SEAM_FRACTION = 0.4  # Two pieces are continuous if less of their border is a seam.
 _MAX_CONTACT_GAP_M = 0.015
+_MAX_CUTLERY_HEIGHT_M = 0.03
 _MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
 _MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
 _SURE_QUALITY = 0.85
@@ -56,6 +58,10 @@ class Piece:
         return int(self.mask.inside.sum())
 
     @cached_property
+    def thickness_px(self) -> float:
+        return masks.thickness_px(self.mask.inside)
+
+    @cached_property
     def included_by(self) -> BoolImage:
         """For each proposal, whether it includes the piece."""
         return self.shared > _MIN_COVERED * self.area
@@ -89,39 +95,40 @@ class Piece:
 
 
 def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
-    """How surely two pieces are one thing: 0 if they are not, and above 1 if their shapes show it."""
+    """How surely two pieces are one thing: 0 if they are not, and over 1 if shape shows it."""
     evidence, has_both = large.evidence, large.included_by & small.included_by
     border = masks.intersect(small.outline, large.surroundings)
+    is_tool = _ends_at(large, small) or _ends_at(small, large)
+    is_in_line = is_tool and _is_parallel(large, small)
+    if (is_in_line or (is_tool and _are_low(large, small))) and _are_touching(large, small):
+        return 1.2
     if not border.inside.any():
-        if _is_in_line(large, small):
-            return 0.6 * _is_hidden_between(large, small)
-        is_likely = has_both.any() and _mutual_support(large, small, proposals, has_both) > 0.5
-        return 0.1 * (is_likely and _is_hidden_between(large, small))
+        support = 0.6 if is_in_line else _mutual_support(large, small, proposals, has_both)
+        return 0.6 * support if support > 0.5 and _is_hidden_between(large, small) else 0.0
+    contact = border.inside.sum() / min(large.thickness_px, small.thickness_px)
     is_seam = masks.values_in(evidence.on_seams, masks.intersect(border, evidence.well_measured))
     if len(is_seam) * evidence.pixel_m > _MIN_BORDER_M and is_seam.mean() < _MAX_SEAM_FRACTION:
         is_long = len(is_seam) > 0.5 * np.sqrt(small.area)
-        if has_both.any() or (is_long and is_seam.mean() < _MAX_SEAM_FRACTION / 2):
+        is_clear = is_long and is_seam.mean() < _MAX_SEAM_FRACTION / 2
+        if is_clear or (has_both.any() and (is_long or contact > 1)):
             return 2 - float(is_seam.mean())
     if border.inside.sum() > small.outline.inside.sum() / 3 and _is_print(large, small):
         return 1.5
-    if _is_in_line(large, small) and _gap_m(large, small) < _MAX_CONTACT_GAP_M:
-        return 1.2
     if _is_content(large, small) or _is_content(small, large):
         return 0.0
-    if _is_appendage(large, small):
+    # A mask that is mostly of something else, such as the bowl around both, says nothing of them.
+    has_both &= large.shared + small.shared > _MIN_SHARE * np.array([x.area for x in proposals])
+    if small.area < _MAX_APPENDAGE_FRACTION * large.area:
+        is_claimed = has_both.any() and _support(small, proposals, has_both) > 0.5
         is_loop = masks.solidity(small.mask.inside) < _MAX_LOOP_SOLIDITY
-        if is_loop or (has_both.any() and _support(small, proposals, has_both) > 0.5):
+        is_handle = (is_claimed or is_loop) and _have_same_color(large, small)
+        if (is_handle or (is_claimed and _is_cap(large, small))) and _are_touching(large, small):
             return 0.5
-    if not has_both.any():
-        return 0.0
     # SAM often groups neighbours, so it must be sure of pieces that barely touch or that clash.
     wholes = [proposals[index] for index in np.flatnonzero(has_both)]
     is_sure = any(each.point and each.quality > _SURE_QUALITY for each in wholes)
-    thickness_px = min(masks.thickness_px(each.mask.inside) for each in (large, small))
-    has_box = any(each.point is None for each in wholes)
-    barely_touch = border.inside.sum() < (0.5 if has_box else 1.5) * thickness_px
+    barely_touch = contact < (0.5 if any(each.point is None for each in wholes) else 1.5)
     clash = np.abs(colors.chroma(large.log_color - small.log_color)).max() > _CLASHING_CHROMA
-    is_tool = _ends_at(large, small) or _ends_at(small, large)
     if (barely_touch or clash) and not (is_sure or is_tool):
         return 0.0
     return _mutual_support(large, small, proposals, has_both)
@@ -131,6 +138,8 @@ def _mutual_support(
     one: Piece, other: Piece, proposals: list[Proposal], has_both: BoolImage
 ) -> float:
     """How well the points on two pieces agree that they are one thing, from 0 to 1."""
+    if not has_both.any():
+        return 0.0
     first, second = (_support(each, proposals, has_both) for each in (one, other))
     return first * second if min(first, second) >= 0.25 and first + second >= 1 else 0.0
 
@@ -142,18 +151,30 @@ def _support(piece: Piece, proposals: list[Proposal], is_chosen: BoolImage) -> f
     return len(own & chosen) / len(own) if own else 0.5
 
 
-def _gap_m(one: Piece, other: Piece) -> float:
-    if not len(one.points_m) or not len(other.points_m):
-        return 0.0
-    return float(cdist(one.points_m, other.points_m).min())
+def _are_touching(one: Piece, other: Piece) -> bool:
+    gaps_m = cdist(one.points_m, other.points_m)
+    return bool(gaps_m.size and gaps_m.min() < _MAX_CONTACT_GAP_M)
 
 
-def _is_appendage(body: Piece, part: Piece) -> bool:
-    """Whether a piece could be a handle: small, touching the body, and of its colour."""
-    gap = body.log_color - part.log_color
-    has_same_color = np.abs(colors.chroma(gap)).max() < 0.25 and np.abs(gap).min() < 0.7
-    is_small = part.area < _MAX_APPENDAGE_FRACTION * body.area
-    return bool(is_small and has_same_color and _gap_m(body, part) < _MAX_CONTACT_GAP_M)
+def _are_low(one: Piece, other: Piece) -> bool:
+    """Whether two pieces are about as low as cutlery."""
+    return all(x.points_m[:, 2].max(initial=0) < _MAX_CUTLERY_HEIGHT_M for x in (one, other))
+
+
+def _have_same_color(one: Piece, other: Piece) -> bool:
+    gap = one.log_color - other.log_color
+    return bool(np.abs(colors.chroma(gap)).max() < 0.25 and np.abs(gap).min() < 0.7)
+
+
+def _is_cap(body: Piece, part: Piece) -> bool:
+    """Whether a piece is on top of a body that narrows towards it, and so has no level top."""
+    if min(len(body.points_m), len(part.points_m)) < 10:
+        return False
+    shoulder_m = np.percentile(body.points_m[:, 2], 98) - 0.004
+    top_xy_m = body.points_m[body.points_m[:, 2] > shoulder_m, :2]
+    neck = hull_geometry(part.points_m[:, :2]).buffer(0.01)
+    is_narrow = shapely.contains_xy(neck, *top_xy_m.T).mean() > 0.85
+    return bool(is_narrow and np.median(part.points_m[:, 2]) > shoulder_m)
 
 
 def _is_print(body: Piece, mark: Piece) -> bool:
@@ -196,12 +217,11 @@ def _is_content(vessel: Piece, thing: Piece) -> bool:
     return bool(is_open and shapely.contains_xy(rim, *thing.points_m[:, :2].T).mean() > 0.7)
 
 
-def _is_in_line(one: Piece, other: Piece) -> bool:
-    """Whether a rod continues another long piece, as a screwdriver's shaft does its handle."""
+def _is_parallel(one: Piece, other: Piece) -> bool:
+    """Whether two pieces are long, and point the same way."""
     (_, along, size), (_, other_along, other_size) = one.axis, other.axis
     are_long = size[0] > 2 * size[1] and other_size[0] > 2 * other_size[1]
-    is_parallel = abs(along @ other_along) > _MIN_IN_LINE_COSINE
-    return bool(are_long and is_parallel and (_ends_at(one, other) or _ends_at(other, one)))
+    return bool(are_long and abs(along @ other_along) > _MIN_IN_LINE_COSINE)
 
 
 def _ends_at(rod: Piece, head: Piece) -> bool:
