@@ -44,10 +44,12 @@ def draw_masks(
     for label in np.unique(labels[labels > 0]):
         mask = masks.cropped(labels == label)
         rest = masks.intersect(mask, ~is_shadow)
+        # What one proposal adds to another may be bare table, though both are plausible.
+        is_low = masks.values_in(evidence.raised, mask).mean() < 0.4
         if not (
             rest.inside.sum() > mask.inside.sum() / 3
             and masks.values_in(evidence.wanted, rest).any()
-            and is_plausible(evidence, Proposal(rest, 1.0, None), table)
+            and (not is_low or is_plausible(evidence, Proposal(rest, 1.0, None), table))
             and is_on_table(evidence, rest)
         ):
             labels[labels == label] = 0

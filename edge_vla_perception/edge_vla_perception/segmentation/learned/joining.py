@@ -122,14 +122,16 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
         is_claimed = has_both.any() and _support(small, proposals, has_both) > 0.5
         is_loop = masks.solidity(small.mask.inside) < _MAX_LOOP_SOLIDITY
         is_handle = (is_claimed or is_loop) and _have_same_color(large, small)
-        if (is_handle or (is_claimed and _is_cap(large, small))) and _are_touching(large, small):
+        is_attached = is_handle or (is_claimed and _is_cap(large, small))
+        if is_attached and _are_touching(large, small, 2 * _MAX_CONTACT_GAP_M):
             return 0.5
     # SAM often groups neighbours, so it must be sure of pieces that barely touch or that clash.
     wholes = [proposals[index] for index in np.flatnonzero(has_both)]
     is_sure = any(each.point and each.quality > _SURE_QUALITY for each in wholes)
-    barely_touch = contact < (0.5 if any(each.point is None for each in wholes) else 1.5)
+    fills_box = any(each.point is None for each in wholes)
+    barely_touch = contact < (0.5 if fills_box else 1.5)
     clash = np.abs(colors.chroma(large.log_color - small.log_color)).max() > _CLASHING_CHROMA
-    if (barely_touch or clash) and not (is_sure or is_tool):
+    if (barely_touch or clash) and not (is_sure or (is_tool and fills_box)):
         return 0.0
     return _mutual_support(large, small, proposals, has_both)
 
@@ -151,9 +153,9 @@ def _support(piece: Piece, proposals: list[Proposal], is_chosen: BoolImage) -> f
     return len(own & chosen) / len(own) if own else 0.5
 
 
-def _are_touching(one: Piece, other: Piece) -> bool:
+def _are_touching(one: Piece, other: Piece, max_gap_m: float = _MAX_CONTACT_GAP_M) -> bool:
     gaps_m = cdist(one.points_m, other.points_m)
-    return bool(gaps_m.size and gaps_m.min() < _MAX_CONTACT_GAP_M)
+    return bool(gaps_m.size and gaps_m.min() < max_gap_m)
 
 
 def _are_low(one: Piece, other: Piece) -> bool:

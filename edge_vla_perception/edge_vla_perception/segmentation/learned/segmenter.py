@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import ndimage
 
 from edge_vla_common.types.frames import InstanceMask, PosedFrame
 from edge_vla_common.types.scene import Entity, Mask
@@ -68,23 +69,18 @@ class SamSegmenter:
             doubtful &= within_reach(height_map) & ~taken
         things = self._things_in(frame, height_map, doubtful, taken)
         drawn = [entity for mask in things if (entity := measure_mask(height_map, mask))]
+        flat = [each for each in drawn if each.is_flat]
         entities += [each for each in drawn if not each.is_flat]
-        entities += find_thin_entities(height_map, entities)
-        cards = find_flat_entities(height_map, entities)
-        for thing in drawn:  # Without depth, a thing seems flat to geometry.
-            if not thing.is_flat:
-                inside = thing.mask.in_image(*taken.shape[::-1])
-                cards = [x for x in cards if masks.values_in(inside, x.mask).mean() < 0.5]
-        if marks is not None:  # Among real shadows and wood grain, some pass for rectangles.
-            cards = [
-                x for x in cards if masks.values_in(marks, x.mask).mean() > _MIN_PRINT_FRACTION
-            ]
-        # A card's straight edges give a better outline than SAM's mask of it or of its print.
-        entities += cards + [
-            each
-            for each in drawn
-            if each.is_flat and not any(_overlap(each, card) for card in cards)
+        entities += find_thin_entities(height_map, entities + flat)
+        cards = [
+            card
+            for card in find_flat_entities(height_map, entities)
+            if not any(_is_part_of(card, thing) for thing in drawn)
+            # Among real shadows and wood grain, some pass for rectangles.
+            and (marks is None or masks.values_in(marks, card.mask).mean() > _MIN_PRINT_FRACTION)
         ]
+        # A card's straight edges give a better outline than SAM's mask of it or of its print.
+        entities += cards + [x for x in flat if not any(_overlap(x, card) for card in cards)]
         return [InstanceMask(entity.mask, entity) for entity in entities]
 
     def _things_in(
@@ -117,6 +113,16 @@ class SamSegmenter:
             examined[mask.window] |= mask.inside
         self._memories[frame.name] = _Memory(current, things, examined)
         return things
+
+
+def _is_part_of(card: Entity, thing: Entity) -> bool:
+    """Whether a rectangle is a print on a flat thing, or a thing that only lacks depth."""
+    if thing.is_flat:
+        return _overlap(card, thing) and card.outline.area < 0.6 * thing.outline.area
+    rows, columns = np.nonzero(card.mask.inside)
+    offset = np.subtract(card.mask.origin, thing.mask.origin)
+    pixels = np.array([rows + offset[1], columns + offset[0]])
+    return bool(ndimage.map_coordinates(thing.mask.inside, pixels, order=0).mean() > 0.5)
 
 
 def _overlap(one: Entity, other: Entity) -> bool:
