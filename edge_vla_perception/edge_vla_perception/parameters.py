@@ -7,7 +7,6 @@ from pydantic import Field, field_validator
 
 from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
-from edge_vla_perception.segmentation.learned.weights import has_torch
 from edge_vla_perception.tracking.numbering import parse_first_ids
 
 
@@ -171,13 +170,6 @@ class PerceptionParameters(Parameters):
     camera: CameraParameters = CameraParameters()
     camera_pose: CameraPoseParameters = CameraPoseParameters()
     table: TableParameters = TableParameters()
-
-    @property
-    def segmenter_plugin(self) -> str:
-        """The name of the segmenter, with ``auto`` resolved."""
-        if self.segmenter != "auto":
-            return self.segmenter
-        return "sam" if has_torch() else "geometric"
 
     @field_validator("first_ids")
     @classmethod

@@ -26,6 +26,7 @@ from edge_vla_perception.measurement.entities import measure_mask
 from edge_vla_perception.measurement.height_map import height_map_of
 from edge_vla_perception.measurement.table_edges import table_boundary_m
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
+from edge_vla_perception.segmentation.learned.weights import resolve_segmenter
 from edge_vla_perception.surfaces.finder import SurfaceFinder
 from edge_vla_perception.tracking.numbering import IdCounter, parse_first_ids
 
@@ -43,7 +44,9 @@ class Perceiver:
 
     def __init__(self, parameters: PerceptionParameters | None = None) -> None:
         self._parameters = parameters = parameters or PerceptionParameters()
-        make_segmenter = load_plugin(segmenter.ENTRY_POINT_GROUP, parameters.segmenter_plugin)
+        make_segmenter = load_plugin(
+            segmenter.ENTRY_POINT_GROUP, resolve_segmenter(parameters.segmenter)
+        )
         self._make_model = load_plugin(scene_model.ENTRY_POINT_GROUP, parameters.scene_model)
         self._segmenter: segmenter.Segmenter = make_segmenter()
         self._model: scene_model.SceneModel = self._make_model(

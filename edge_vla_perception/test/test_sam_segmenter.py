@@ -23,7 +23,7 @@ from synthetic_table import (
 )
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_perception import parameters
+from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.segmentation.learned import segmenter, weights
 from edge_vla_perception.segmentation.learned.segmenter import SamSegmenter
 
@@ -125,6 +125,6 @@ def test_missing_weights_name_the_remedy(monkeypatch):
 
 
 def test_the_default_is_geometric_only_without_torch(monkeypatch):
-    assert parameters.PerceptionParameters().segmenter_plugin == "sam"
-    monkeypatch.setattr(parameters, "has_torch", lambda: False)
-    assert parameters.PerceptionParameters().segmenter_plugin == "geometric"
+    assert weights.resolve_segmenter(PerceptionParameters().segmenter) == "sam"
+    monkeypatch.setattr(weights, "has_torch", lambda: False)
+    assert weights.resolve_segmenter(PerceptionParameters().segmenter) == "geometric"

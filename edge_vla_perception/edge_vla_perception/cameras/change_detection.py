@@ -101,4 +101,4 @@ class ChangeDetector:
     def _window_means(self, values: FloatImage) -> FloatImage:
         """The magnitude of the mean around each pixel."""
         window = (self._in_pixels(_DEPTH_WINDOW_M),) * 2
-        return np.abs(cv2.blur(values, window, borderType=cv2.BORDER_CONSTANT))
+        return np.asarray(np.abs(cv2.blur(values, window, borderType=cv2.BORDER_CONSTANT)))

@@ -37,7 +37,7 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
     except EdgeVlaError:
         return []  # The command reports its own bad input, in its own format.
     files = _download_recogniser(profile.recogniser)
-    if perception.segmenter_plugin == "sam":
+    if sam_weights.resolve_segmenter(perception.segmenter) == "sam":
         if sam_weights.cached_weights() is None:
             _announce(sam_weights.NAME)
         files.append(str(sam_weights.download_weights()))

@@ -88,7 +88,7 @@ class Evidence:
             ((np.arange(count) + 0.5) * length / count).astype(int)
             for count, length in zip(self.size[::-1], crop.shape, strict=False)
         )
-        return crop[rows][:, columns]
+        return np.asarray(crop[rows][:, columns])
 
     def in_pixels(self, length_m: float) -> int:
         return max(1, round(length_m / self.pixel_m))
@@ -124,7 +124,8 @@ class Evidence:
 def within_reach(height_map: HeightMap) -> BoolImage:
     """The pixels whose points could be on a thing on the table."""
     is_near = _is_within(height_map.points_m, height_map.table_outline.buffer(MAX_REACH_M))
-    return is_near & ~height_map.occluders & (height_map.height_m > -3 * height_map.min_raised_m)
+    is_below = height_map.height_m < -3 * height_map.min_raised_m
+    return np.asarray(is_near & ~height_map.occluders & ~is_below)
 
 
 def table_pixels(height_map: HeightMap) -> BoolImage:
@@ -165,7 +166,7 @@ def find_marks(height_map: HeightMap) -> BoolImage:
     return masks.opening(marks & on_table & is_low, radius_px)
 
 
-def is_unlike_table(gaps: FloatImage, chroma_scale: float = 1.0) -> BoolImage:
+def is_unlike_table(gaps: NDArray[Any], chroma_scale: float = 1.0) -> BoolImage:
     """Whether differences from the table's log colour (..., 3) are more than light and shade."""
     brightness = gaps[..., 1]
     # A shadow takes the colour of the light that still reaches it.

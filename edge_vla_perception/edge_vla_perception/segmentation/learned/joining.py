@@ -251,7 +251,8 @@ def _is_hidden_between(one: Piece, other: Piece) -> bool:
         levels_m.append(np.median(evidence.depth_m[patch][piece.inside[patch]]))
     line = tuple(np.linspace(ends[0][first], ends[1][second], 12)[1:-1].round().astype(int).T)
     is_nearer = (
-        evidence.depth_m[line] < np.linspace(*levels_m, 10) - 2 * evidence.height_map.noise_m
+        evidence.depth_m[line]
+        < np.linspace(levels_m[0], levels_m[1], 10) - 2 * evidence.height_map.noise_m
     )
     is_level = abs(levels_m[0] - levels_m[1]) < 0.005 + distances.min() * evidence.pixel_m
     return bool(is_level and (is_nearer | ~evidence.measured[line]).mean() > 0.65)

@@ -68,14 +68,14 @@ class SamSegmenter:
         if doubtful.any():
             doubtful &= within_reach(height_map) & ~taken
         things = self._things_in(frame, height_map, doubtful, taken)
-        drawn = [entity for mask in things if (entity := measure_mask(height_map, mask))]
+        drawn = [thing for mask in things if (thing := measure_mask(height_map, mask))]
         flat = [each for each in drawn if each.is_flat]
         entities += [each for each in drawn if not each.is_flat]
         entities += find_thin_entities(height_map, entities + flat)
         cards = [
             card
             for card in find_flat_entities(height_map, entities)
-            if not any(_is_part_of(card, thing) for thing in drawn)
+            if not any(_is_part_of(card, each) for each in drawn)
             # Among real shadows and wood grain, some pass for rectangles.
             and (marks is None or masks.values_in(marks, card.mask).mean() > _MIN_PRINT_FRACTION)
         ]
@@ -91,7 +91,8 @@ class SamSegmenter:
         if not doubtful.any():
             return []
         current = Frame(frame.rgb, frame.depth_m, Lens(frame.camera.intrinsics))
-        things, settled = [], np.zeros_like(doubtful)
+        things: list[Mask] = []
+        settled = np.zeros_like(doubtful)
         if memory and memory.reference.lens == current.lens:
             things, settled = _unchanged(memory, current, height_map, taken)
             # Keep the old pixels as the reference, so that slow changes add up until they count.

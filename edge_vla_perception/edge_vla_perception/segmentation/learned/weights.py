@@ -19,6 +19,13 @@ def has_torch() -> bool:
         return False
 
 
+def resolve_segmenter(name: str) -> str:
+    """The plug-in that the parameter ``segmenter`` selects, which may be ``auto``."""
+    if name != "auto":
+        return name
+    return "sam" if has_torch() else "geometric"
+
+
 def cached_weights() -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
