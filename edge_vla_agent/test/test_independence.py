@@ -11,7 +11,9 @@ sys.path.append(".")
 sys.modules["edge_vla_skills"] = None
 installed = metadata.entry_points
 metadata.entry_points = lambda **query: metadata.EntryPoints(
-    each for each in installed(**query) if each.module.startswith("edge_vla_agent")
+    each
+    for each in installed(**query)
+    if each.module.startswith(("edge_vla_agent", "edge_vla_reasoning"))  # The toy reads with it.
 )
 import edge_vla_agent
 if importlib.util.find_spec("rclpy"):

@@ -1,4 +1,4 @@
-"""Decides which entities are a taught thing, by size, colour and picture embedding together.
+"""Decides which entities are a taught thing, by shape, colours and picture embedding together.
 
 The limits come from the measurement in docs/instructions.md#teaching-things.
 """
@@ -13,8 +13,8 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from edge_vla_agent.protocols import Models
-from edge_vla_agent.teaching.pictures import colour_signature, upright
-from edge_vla_agent.teaching.store import TaughtThing, View
+from edge_vla_agent.teaching.pictures import colour_signature, layouts, upright
+from edge_vla_agent.teaching.store import TaughtThing, View, form_of
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import MAX_FLAT_HEIGHT_M, Entity, Picture, Scene
@@ -27,19 +27,24 @@ class Limits:
     min_similarity: float  # The cosine between the two pictures' embeddings.
     max_colour: float  # The distance between their colours, in Lab units.
     max_size: float = np.inf  # The largest difference of a side, in units of `_side_error_m`.
+    max_form: float = np.inf  # In the units of `_form_difference`.
+    max_layout: float = np.inf  # The distance between coarse maps of their colours, in Lab units.
 
     def admits(self, likeness: "Likeness") -> bool:
         return (
             likeness.similarity >= self.min_similarity
             and likeness.colour <= self.max_colour
             and likeness.size <= self.max_size
+            and likeness.form <= self.max_form
+            and likeness.layout <= self.max_layout
         )
 
 
-SHOWN_MATCH, SHOWN_POSSIBLE = Limits(0.90, 6.0, 1.0), Limits(0.80, 12.0, 2.5)
-PHOTO_MATCH, PHOTO_POSSIBLE = Limits(0.92, 6.0), Limits(0.80, 12.0)
+SHOWN_MATCH, SHOWN_POSSIBLE = Limits(0.88, 5.5, 1.5, 1.0, 15.0), Limits(0.80, 12.0, 2.5)
+PHOTO_MATCH, PHOTO_POSSIBLE = Limits(0.95, 5.5, max_layout=15.0), Limits(0.80, 12.0)
 
 _RIVAL_MARGIN = 0.03  # A match that is this much less similar than the best is only possible.
+_LAYOUT_TURNS = 24  # A round thing has no long side by which to level it.
 _MAX_CACHED = 1024
 _PRINT = re.compile(r'"(.+)"')
 
@@ -51,6 +56,8 @@ class Likeness:
     similarity: float
     colour: float
     size: float
+    form: float = 0.0
+    layout: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,10 @@ class Matcher:
         model_name, taught = self._model_name, self._vectors(view.picture, 4, cancel)
         if model_name != self._model_name:
             seen = self._vectors(entity.picture, 1, cancel)
-        return Likeness(float((taught @ seen[0]).max()), colour, size)
+        apart = layouts(view.picture, _LAYOUT_TURNS) - layouts(entity.picture, 1)
+        layout = float(np.linalg.norm(apart, axis=2).mean(axis=1).min())
+        similarity = float((taught @ seen[0]).max())
+        return Likeness(similarity, colour, size, _form_difference(entity, view), layout)
 
     def _features(self, picture: Picture) -> _Features:
         with self._lock:
@@ -167,6 +177,15 @@ def _size_difference(entity: Entity, view: View) -> float:
         return np.inf
     taught_m = np.array(view.size_m)
     return float((np.abs(np.sort(entity.size_m) - taught_m) / _side_error_m(taught_m)).max())
+
+
+def _form_difference(entity: Entity, view: View) -> float:
+    """1 is the most that two measurements of one thing differ by. An uneven top varies more."""
+    if view.form is None:
+        return 0.0
+    (fill, drop), (taught_fill, taught_drop) = form_of(entity), view.form
+    drop_error = 0.06 + min(drop, abs(taught_drop))
+    return max(abs(fill - taught_fill) / 0.11, abs(drop - taught_drop) / drop_error)
 
 
 def _side_error_m(sides_m: FloatArray) -> FloatArray:

@@ -82,6 +82,18 @@ def colour_signature(picture: Picture) -> FloatArray:
     return np.asarray(np.quantile(lab @ (_AXES.T / np.linalg.norm(_AXES, axis=1)), _QUANTILES, 0))
 
 
+def layouts(picture: Picture, turns: int) -> FloatArray:
+    """Coarse maps of the thing's colours in Lab units, one for each of several even turns."""
+    small = cv2.resize(upright(picture), (48, 48), interpolation=cv2.INTER_AREA)
+    lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    maps = []
+    for turn in range(turns):
+        matrix = cv2.getRotationMatrix2D((23.5, 23.5), 360 * turn / turns, 1)
+        turned = cv2.warpAffine(lab, matrix, (48, 48), borderMode=cv2.BORDER_REPLICATE)
+        maps.append(cv2.resize(turned, (8, 8), interpolation=cv2.INTER_AREA).reshape(-1, 3))
+    return np.asarray(np.array(maps) * (_LIGHTNESS_WEIGHT, 1.0, 1.0))
+
+
 def _resampled(
     picture: Picture, center_px: tuple[float, float], side_px: float, angle_deg: float
 ) -> Picture:

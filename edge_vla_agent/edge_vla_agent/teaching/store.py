@@ -11,9 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
+import cv2
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.state import THINGS_FOLDER, locked, robot_folder, robot_path, state_folder
@@ -27,22 +28,36 @@ FORMAT = 1
 MAX_VIEWS = 12
 """Of one thing. Beyond this, the oldest are dropped."""
 
+_MIN_DOME_HEIGHT_M = 0.04  # On a lower thing, depth noise would look like a dome.
 _Length: TypeAlias = Annotated[float, Field(ge=0, le=100)]
 Revision: TypeAlias = tuple[tuple[str, int, int], ...]
 
 
+def form_of(entity: Entity) -> tuple[float, float]:
+    """How much of its box the footprint fills, and how far its top falls away, over its height.
+
+    They tell a cube, a cylinder and a ball apart, which an embedding of a small picture does not.
+    """
+    area_m2 = cv2.contourArea(entity.footprint_m.astype(np.float32))
+    heights_m = entity.points_m[:, 2] if len(entity.points_m) else np.array([entity.top_z_m])
+    drop_m = max(entity.top_z_m - float(np.quantile(heights_m, 0.6)), 0.0)
+    fill = area_m2 / max(float(entity.size_m[0] * entity.size_m[1]), 1e-9)
+    return round(fill, 3), round(drop_m / max(entity.height_m, _MIN_DOME_HEIGHT_M), 3)
+
+
 class View(BaseModel):
-    """One picture of a thing. A photograph has no size and no label."""
+    """One picture of a thing. A photograph has no size, form or label."""
 
     png: str  # Base64 of an RGBA picture that is opaque on the thing.
     size_m: tuple[_Length, _Length, _Length] | None = None  # Its box, the shortest side first.
+    form: tuple[FiniteFloat, FiniteFloat] | None = None  # As `form_of` measures it.
     label: str = ""  # What the robot called it, which quotes any code printed on it.
 
     @classmethod
     def of(cls, picture: Picture, entity: Entity | None = None, label: str = "") -> "View":
         png = base64.b64encode(encode_image(picture, lossless=True)).decode()
         size_m = np.sort(entity.size_m).round(4).tolist() if entity else None
-        return cls(png=png, size_m=size_m, label=label)
+        return cls(png=png, size_m=size_m, form=form_of(entity) if entity else None, label=label)
 
     @cached_property
     def picture(self) -> Picture:

@@ -106,7 +106,7 @@ tasks:
   - instruction: "to the 12 please"
     category: Incomplete
     goals: []
-  - instruction: "put the purple box on the 3"
+  - instruction: "put the purple box on the coffee box"
     category: Infeasible
     goals: []
   - instruction: "pick up the green ball"

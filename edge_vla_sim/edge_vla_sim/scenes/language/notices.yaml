@@ -76,6 +76,6 @@ tasks:
   - instruction: "pick up the blue box"
     category: Infeasible
     goals: []
-  - instruction: "put the blue box on the heart"
+  - instruction: "put the blue box in the bin"
     category: Infeasible
     goals: []
