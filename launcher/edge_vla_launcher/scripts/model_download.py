@@ -12,6 +12,7 @@ from pathlib import Path
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_perception.parameters import PerceptionParameters
@@ -26,7 +27,7 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
     """Fetch the weights that these command-line options lead to, and return their files."""
     try:
         options = StackOptions(model=model, params_file=tuple(map(Path, params or ())))
-        nodes = {
+        nodes: dict[str, type[Parameters]] = {
             names.REASONING_NODE: ReasoningParameters,
             names.PERCEPTION_NODE: PerceptionParameters,
         }

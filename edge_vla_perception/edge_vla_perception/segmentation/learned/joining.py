@@ -23,6 +23,7 @@ _MIN_BORDER_M = 0.008  # A shorter border is too little to tell smooth from crea
 _MAX_SEAM_FRACTION = 0.4  # Two pieces are continuous if less of their border is a seam.
 _MAX_CONTACT_GAP_M = 0.015
 _MAX_CUTLERY_HEIGHT_M = 0.03
+_MAX_RECESS_M = 0.01
 _MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
 _MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
 _SURE_QUALITY = 0.85
@@ -114,6 +115,8 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
             return 2 - float(is_seam.mean())
     if border.inside.sum() > small.outline.inside.sum() / 3 and _is_print(large, small):
         return 1.5
+    if _is_lid(large, small) or _is_lid(small, large):
+        return 1.1
     if _is_content(large, small) or _is_content(small, large):
         return 0.0
     # A mask that is mostly of something else, such as the bowl around both, says nothing of them.
@@ -177,6 +180,19 @@ def _is_cap(body: Piece, part: Piece) -> bool:
     neck = hull_geometry(part.points_m[:, :2]).buffer(0.01)
     is_narrow = shapely.contains_xy(neck, *top_xy_m.T).mean() > 0.85
     return bool(is_narrow and np.median(part.points_m[:, 2]) > shoulder_m)
+
+
+def _is_lid(can: Piece, lid: Piece) -> bool:
+    """Whether a piece fills another's rim, just below its top."""
+    if min(len(can.points_m), len(lid.points_m)) < 10:
+        return False
+    rim_m = np.percentile(can.points_m[:, 2], 95)
+    low_m, high_m = np.percentile(lid.points_m[:, 2], (20, 80))
+    if not rim_m - _MAX_RECESS_M < low_m <= high_m < rim_m + 0.001:
+        return False
+    rim = hull_geometry(can.points_m[can.points_m[:, 2] > low_m, :2])
+    disc = hull_geometry(lid.points_m[:, :2])
+    return bool((rim & disc).area > 0.6 * (rim | disc).area)
 
 
 def _is_print(body: Piece, mark: Piece) -> bool:
