@@ -39,21 +39,14 @@ def draw_masks(
     proposer = Proposer(sam, evidence)
     table = _find_table(evidence, proposer)
     labels = select(evidence, _propose(evidence, proposer, table))
-    # SAM often takes a shadow along with its thing. Sharp depth shows that it is level.
-    is_shadow = evidence.level & evidence.like_table & (not height_map.blurs_edges)
     for label in np.unique(labels[labels > 0]):
         mask = masks.cropped(labels == label)
-        rest = masks.intersect(mask, ~is_shadow)
         # What one proposal adds to another may be bare table, though both are plausible.
         is_low = masks.values_in(evidence.raised, mask).mean() < 0.4
-        if not (
-            rest.inside.sum() > mask.inside.sum() / 3
-            and masks.values_in(evidence.wanted, rest).any()
-            and (not is_low or is_plausible(evidence, Proposal(rest, 1.0, None), table))
-            and is_on_table(evidence, rest)
-        ):
+        is_table = is_low and not is_plausible(evidence, Proposal(mask, 1.0, None), table)
+        is_wanted = masks.values_in(evidence.wanted, mask).any()
+        if is_table or not is_wanted or not is_on_table(evidence, mask):
             labels[labels == label] = 0
-    labels[is_shadow] = 0
     labels = _in_image(evidence, labels) * ~taken
     if not height_map.blurs_edges:
         labels = _snap_to_depth(height_map, labels, wanted)

@@ -49,6 +49,8 @@ def select(evidence: Evidence, proposals: list[Proposal]) -> Labels:
 def tile(evidence: Evidence, proposals: list[Proposal]) -> Labels:
     """Give each pixel to the best proposal that covers it."""
     labels, count = np.zeros(evidence.size[::-1], np.int32), 0
+    # SAM often takes a shadow along with its thing. Sharp depth shows that it is level.
+    is_bare = evidence.level & evidence.like_table & (not evidence.height_map.blurs_edges)
     small_px = _SMALL_AREA_M2 / evidence.pixel_m**2
     good = [
         x for x in proposals if x.quality > (_MIN_QUALITY, _MIN_SMALL_QUALITY)[x.area < small_px]
@@ -57,7 +59,7 @@ def tile(evidence: Evidence, proposals: list[Proposal]) -> Labels:
         good, key=lambda each: -each.quality * _fit_to_seams(evidence, each.mask)
     ):
         window = labels[proposal.mask.window]
-        free = proposal.mask.inside & (window == 0)
+        free = proposal.mask.inside & (window == 0) & ~is_bare[proposal.mask.window]
         if free.sum() < 0.9 * proposal.area:  # Drop the fringe by which masks of one thing differ.
             free &= masks.dilate(masks.erode_cropped(free, 2), 3)
         if free.sum() > _MIN_FREE_FRACTION * proposal.area:
