@@ -107,11 +107,13 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
         support = 0.6 if is_in_line else _mutual_support(large, small, proposals, has_both)
         return 0.6 * support if support > 0.5 and _is_hidden_between(large, small) else 0.0
     contact = border.inside.sum() / min(large.thickness_px, small.thickness_px)
+    clash = np.abs(colors.chroma(large.log_color - small.log_color)).max() > _CLASHING_CHROMA
     is_seam = masks.values_in(evidence.on_seams, masks.intersect(border, evidence.well_measured))
     if len(is_seam) * evidence.pixel_m > _MIN_BORDER_M and is_seam.mean() < _MAX_SEAM_FRACTION:
         is_long = len(is_seam) > 0.5 * np.sqrt(small.area)
         is_clear = is_long and is_seam.mean() < _MAX_SEAM_FRACTION / 2
-        if is_clear or (has_both.any() and (is_long or contact > 1)):
+        is_wide = contact > 1 and not clash and not _are_low(large, small)
+        if is_clear or (has_both.any() and (is_long or is_wide)):
             return 2 - float(is_seam.mean())
     if border.inside.sum() > small.outline.inside.sum() / 3 and _is_print(large, small):
         return 1.5
@@ -133,7 +135,6 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
     is_sure = any(each.point and each.quality > _SURE_QUALITY for each in wholes)
     fills_box = any(each.point is None for each in wholes)
     barely_touch = contact < (0.5 if fills_box else 1.5)
-    clash = np.abs(colors.chroma(large.log_color - small.log_color)).max() > _CLASHING_CHROMA
     if (barely_touch or clash) and not (is_sure or (is_tool and fills_box)):
         return 0.0
     return _mutual_support(large, small, proposals, has_both)
