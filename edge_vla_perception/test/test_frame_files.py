@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image
 from pydantic import ValidationError
-from synthetic_table import OVERHEAD, Solid, card, glyph, render
+from synthetic_table import OVERHEAD, Solid, card, glyph, pitched, render
 
 from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_common.types.camera import Intrinsics
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_perception.cameras.alignment import check_alignment
 from edge_vla_perception.cameras.calibration_files import read_calibration
 from edge_vla_perception.cameras.frame_files import read_frame
+from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.parameters import CameraPoseParameters
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_perception.visualization.annotation import annotate, save_picture
@@ -257,3 +259,9 @@ def test_a_camera_with_a_pose_refuses_depth_in_another_unit(factor):
 def test_a_thing_in_the_tables_colour_is_not_taken_for_unaligned_depth(y_m):
     hidden = Solid((0.5, 0.0), look=(215, 212, 205))
     assert check_alignment(render([hidden, card((0.51, y_m), glyph("1"))], table="pale"))
+
+
+def test_noise_in_a_far_background_is_no_misalignment():
+    lens = Lens(Intrinsics(960, 540, 700.0, 700.0, 479.5, 269.5))
+    frame = render([Solid((0.45, -0.15))], pitched(65, (1.3, 0, 0.37)), noise_seed=1, lens=lens)
+    assert len(Perceiver().perceive(frame).entities) == 1

@@ -15,6 +15,7 @@ _MIN_DEPTH_STEP_RATIO = 0.015  # A depth edge is a step of this fraction of the 
 # A colour edge has full strength at this multiple of the mean gradient, clipped to this range. So a
 # faint outline counts in a plain image, and texture does not count in a detailed one.
 _FULL_EDGE_RATIO, _FULL_EDGE_RANGE = 5.0, (12.0, 200.0)
+_MAX_DEPTH_M = 3.0  # Farther away, noise alone makes such steps.
 _MIN_EDGE_PX = 60
 _MIN_GAIN = 1.25  # Misalignment is reported if a shift or zoom improves the fit by this factor.
 # The shifted fit must also reach _MIN_FIT. Few edge pixels can match a printed pattern by chance,
@@ -31,7 +32,7 @@ def check_alignment(frame: Frame) -> bool:
     height, width = frame.depth_m.shape
     size = _WIDTH_PX, max(round(height * _WIDTH_PX / width), 1)
     depth_m = cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST)
-    edge_axes, pixels = _depth_edges(np.asarray(depth_m))
+    edge_axes, pixels = _depth_edges(np.minimum(depth_m, _MAX_DEPTH_M))
     if len(pixels) < _MIN_EDGE_PX:
         return False
     rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
