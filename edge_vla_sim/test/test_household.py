@@ -94,7 +94,7 @@ def test_no_instruction_of_the_suite_can_mean_two_things_of_its_scene():
         for key in named:
             word = catalog.name_used(key, each.instruction)
             assert [k for k in present if word in catalog.items[k].names] == [key], each.name
-        assert each.start is not Start.ON_PILE or not catalog.items[each.object].rolls
+        assert each.start.layout != "piled" or not catalog.items[each.object].rolls
 
 
 def test_the_oblique_camera_sees_the_whole_work_area_at_45_degrees():
@@ -140,7 +140,7 @@ def test_each_layout_is_what_its_name_says(catalog, seed):
     dropped = [name for name, body in piled.items() if body.is_dropped]
     assert len(dropped) == 2
     assert "bar" in dropped
-    assert "rod" not in dropped
+    assert "rod" not in piled
 
 
 def test_the_seed_decides_the_world_and_rejections_are_counted(catalog):
@@ -168,13 +168,7 @@ def test_what_has_come_to_rest_on_the_object_may_be_moved(catalog):
     stick = solid("stick", (0.1, 0.02, 0.015), (0.5, -0.2), 0.03)
     settled = by_name(BAR, BIN, stick, solid("lump", CUBE, (0.65, -0.3)))
     under = task(Start.UNDER_PILE)
-
-    def settle(setup):
-        if "stick" not in setup.scene.things:
-            raise EdgeVlaError(ErrorCode.INVALID_INPUT, "It does not come to rest.")
-        return settled
-
-    draw = drawing.build_possible_world(under, catalog, 1, GRIPPER, settle)
+    draw = drawing.build_possible_world(under, catalog, 1, GRIPPER, lambda _: settled)
     assert draw.setup.scene.tasks[0].may_move == ("stick",)
 
 

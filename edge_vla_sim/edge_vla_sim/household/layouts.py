@@ -24,6 +24,7 @@ _TOUCHING_GAP_M = 0.0005
 _DROP_GAP_M = 0.002  # A thing is released this far above what it will land on.
 _PILE_SCATTER_M = 0.025  # The standard deviation of a release around the thing below it.
 _MAX_LAYER_HEIGHT_M = 0.075  # Things in a pile lie low, since nothing stays on a standing bottle.
+_MAX_TOP_KG = 0.13
 _MAX_CONTAINED_SHARE = 0.5  # Of the container's length, for things that share it.
 _MAX_TRIES = 200
 
@@ -70,19 +71,21 @@ def _fill_container(table: "_Table", container_key: str, object_key: str) -> Non
 
 
 def _build_pile(table: "_Table", task: HouseholdTask) -> None:
-    """Pack a layer of things, and drop a few more on it. The first is dropped on the first."""
+    """Pack a layer of things, and drop a few light ones on it. The first is dropped on the first.
 
-    def lies_low(key: str) -> bool:
-        poses = stable_poses(table.catalog.items[key].mesh)
-        return min(pose.height_m for pose in poses) <= _MAX_LAYER_HEIGHT_M
+    In the physics, a pile creeps without end if it holds a round thing or has a heavy one on top.
+    """
+    items = table.catalog.items
 
     def stays_put(key: str) -> bool:
-        return not table.catalog.items[key].rolls and lies_low(key)
+        heights_m = (pose.height_m for pose in stable_poses(items[key].mesh))
+        return not items[key].rolls and min(heights_m) <= _MAX_LAYER_HEIGHT_M
 
     top, base = ([task.object], []) if task.start is Start.ON_PILE else ([], [task.object])
-    top += table.bystanders(_PILE_TOP_COUNT - len(top), stays_put)
-    base += table.bystanders(1 - len(base), stays_put)
-    base += table.bystanders(_PILE_BASE_COUNT - 1, lies_low)
+    top += table.bystanders(
+        _PILE_TOP_COUNT - len(top), lambda key: items[key].mass <= _MAX_TOP_KG and stays_put(key)
+    )
+    base += table.bystanders(_PILE_BASE_COUNT - len(base), stays_put)
     layer = table.put_together([table.tossed(key, is_low=True) for key in base])
     for key, below in zip(top, layer, strict=False):
         table.drop_on(table.tossed(key, is_low=True), below, layer)

@@ -3,7 +3,7 @@
 #
 # `names` lists everything that a task may call the object, or that a listener could take for it.
 # Two objects that share a name are never in one scene if its instruction uses that name.
-# An object that `rolls` is never laid on a pile, and one that is `large` is never a bystander.
+# An object that `rolls` is never in a pile, and one that is `large` is never a bystander.
 cracker_box: {mass: 0.411, names: [cracker box, box of crackers, crackers, red box, box]}
 sugar_box: {mass: 0.514, names: [sugar box, box of sugar, sugar, yellow box, box]}
 gelatin_box: {mass: 0.097, names: [Jell-O box, box of gelatin, small box, red box, box]}
