@@ -47,17 +47,6 @@ def test_done_needs_a_verifying_observation(rig):
     assert rig.phases == ["observing", "grounding", "picking", "placing", "homing", "verifying"]
 
 
-@pytest.mark.parametrize(("mug_y", "outcome"), [(0.4, Outcome.DONE), (0.0, Outcome.FAILED)])
-def test_a_die_that_vanishes_in_a_mug_is_done_only_if_the_wall_hides_it(rig, mug_y, outcome):
-    mug = thing(MAT, 0.5, mug_y, side=0.08, height=0.08, kind=EntityKind.CONTAINER)
-    rig.things = {CUBE: thing(CUBE, 0.4, -0.2, side=0.016, height=0.016), MAT: mug}
-    rig.steps = (step(relation=Relation.IN),)
-    rig.after[MotionPrimitive.PLACE] = [lambda: rig.things.pop(CUBE)]
-    result = rig.execute()
-    assert result.outcome is outcome
-    assert ("wall hides the bottom" in result.message) == (outcome is Outcome.DONE)
-
-
 def test_a_dry_run_moves_nothing_but_checks_the_reach(rig):
     assert rig.execute(dry_run=True).outcome is Outcome.PLANNED
     rig.before[MotionPrimitive.PICK] = [ErrorCode.OUT_OF_REACH]

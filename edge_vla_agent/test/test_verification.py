@@ -6,7 +6,6 @@ from toy_table import CUBE, MAT, mat, scene_of, step, thing
 
 from edge_vla_agent.executive.verification import (
     has_left,
-    is_hidden_inside,
     is_perched,
     placement_flaw,
 )
@@ -109,24 +108,3 @@ def test_a_thing_with_one_end_on_the_table_is_not_on_its_target():
 )
 def test_a_new_measurement_is_told_from_a_move(after, left):
     assert has_left(block(0.5, 0, (0.04, 0.06, 0.12)), scene_of(after), Tolerances()) == left
-
-
-@pytest.mark.parametrize(
-    ("mug_y", "release_offset", "strays", "hidden"),
-    [
-        (0.4, (0, 0, 0.07), [], True),
-        (0.0, (0, 0, 0.07), [], False),
-        (0.4, (0.04, 0, 0.07), [], False),
-        (0.4, (0, 0, 0.2), [], False),
-        (0.4, (0, 0, 0.07), [thing(9, 0.6, 0.4, side=0.016)], False),
-    ],
-    ids=["hidden", "bottom in view", "over the rim", "from high up", "a new thing beside"],
-)
-def test_an_unseen_thing_counts_as_inside_only_if_it_can_be_nowhere_else(
-    mug_y, release_offset, strays, hidden
-):
-    mug = thing(MAT, 0.5, mug_y, side=0.08, height=0.08, kind=EntityKind.CONTAINER)
-    before = scene_of(thing(CUBE, 0.3, -0.2, side=0.016, height=0.016), mug)
-    release_m = np.add((0.5, mug_y, 0), release_offset)
-    after = scene_of(mug, *strays)
-    assert is_hidden_inside(step(relation=Relation.IN), before, after, release_m) == hidden

@@ -61,6 +61,7 @@ class ToyTable:
 
     remark = ""
     pushes_for = ()  # The tasks of the steps for which a push is possible.
+    release_z_m = 0.02  # The tool's height when it lets go at a target. It grips at 0.02.
     push_fraction = 1.0  # How much of the way a pushed thing goes.
 
     def __init__(self):
@@ -119,6 +120,7 @@ class ToyTable:
         self.at_home = request.primitive is MotionPrimitive.HOME
         if request.primitive is MotionPrimitive.PICK:
             self.held = self.things.pop(request.step.object_id)
+            self.tool_m = (*self.held.center_m[:2], 0.02)
         elif request.primitive is MotionPrimitive.PLACE and request.step.area:
             spot_m = origin_of(request.step, request.scene) + request.step.area.preferred_m[0]
             self.release(spot_m, request.step.turn_rad or 0.0)
@@ -128,7 +130,7 @@ class ToyTable:
             else:
                 x, y, _ = request.scene.entity(request.step.target_id).center_m
             self.put(self.held.id, x, y)
-            self.held, self.tool_m = None, (x, y, 0.02)
+            self.held, self.tool_m = None, (x, y, self.release_z_m)
         elif request.primitive is MotionPrimitive.PUSH:
             pushed, goal_m = self.things[request.step.object_id], self.things[MAT].center_m[:2]
             way_m = goal_m - pushed.center_m[:2] if request.step.task is Task.PLACE else (0.04, 0)

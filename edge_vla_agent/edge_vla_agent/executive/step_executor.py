@@ -4,30 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_vla_agent.executive import pushing, verification
+from edge_vla_agent.executive import hidden_inside, pushing, verification
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.turning import TurnTracker
+from edge_vla_agent.executive.verification import DisturbanceError
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.geometry.transforms import Transform, invert
 from edge_vla_common.scene_analysis.stacking import needs_shallow_grasp
 from edge_vla_common.types.motion import MotionPrimitive
-from edge_vla_common.types.plan import Step, Task
+from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import Phase
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 RETRYABLE = frozenset(
     {ErrorCode.EMPTY_GRASP, ErrorCode.OBJECT_DROPPED, ErrorCode.NO_PATH, ErrorCode.NOT_VERIFIED}
 )
 """Errors that a new observation and another try may overcome."""
-
-
-class DisturbanceError(EdgeVlaError):
-    """The arm has displaced something by accident. A retry would not undo that, so none is made."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(ErrorCode.NOT_VERIFIED, message)
 
 
 class StepExecutor:
@@ -113,16 +107,7 @@ class StepExecutor:
         self.is_release_unverified = True
         session.go_home_and_observe(Phase.VERIFYING)
         self._require_undisturbed(step, before)
-        if (
-            release_pose is not None
-            and step.turn_rad is None
-            and verification.is_hidden_inside(step, before, session.scene, release_pose[:3, 3])
-        ):
-            self.remarks.append(
-                f"I cannot see {quoted(step.object_name)} in {quoted(step.target_name)}, whose "
-                "wall hides the bottom. I let go of it there, and it is nowhere else in view."
-            )
-            self.is_release_unverified = False
+        if self._is_hidden_inside(step, before, self._as_released(step, before, release_pose)):
             return
         self._require_placed(step)
 
@@ -141,6 +126,8 @@ class StepExecutor:
         ):
             # The object is not where it was released, so it may still be rolling.
             session.observe(Phase.VERIFYING)
+            if self._is_hidden_inside(step, before, thing):
+                return
             self._require_placed(step)
             shift_m = verification.displacement_m(thing, session.scene.entity(step.object_id))
             if shift_m > self._tolerances.edge_margin_m:
@@ -148,6 +135,32 @@ class StepExecutor:
                     ErrorCode.NOT_VERIFIED, f"{quoted(step.object_name)} has not come to rest."
                 )
         self.is_release_unverified = False
+
+    def _as_released(self, step: Step, before: Scene, pose: Transform | None) -> Entity | None:
+        """The object as it was in the fingers, with the tool at the pose of the release."""
+        thing, grasp = before.find(step.object_id), self._session.held_object.grasp_to_base
+        return thing.moved(pose @ invert(grasp)) if thing and pose is not None else None
+
+    def _is_hidden_inside(self, step: Step, before: Scene, last_known: Entity | None) -> bool:
+        """Whether the object is out of view in its container. Raise if it may be elsewhere."""
+        session, name = self._session, quoted(step.object_name)
+        if step.relation is not Relation.IN or self._is_in_view(step):
+            return False
+        doubt = hidden_inside.doubt(step, last_known, before, session.scene, self._tolerances)
+        if step.turn_rad is not None:
+            doubt = doubt or "I cannot check its turn"
+        unseen = f"I cannot see {name} in {quoted(step.target_name)}"
+        if doubt:
+            session.observe(Phase.VERIFYING)  # The segmenter may have missed it once.
+            if self._is_in_view(step):
+                return False
+            raise DisturbanceError(f"{unseen} or anywhere else, and {doubt}. Check where it is.")
+        self.remarks.append(
+            f"{unseen}, whose wall hides the bottom. It was below the rim when I let go or last "
+            "saw it, and nothing else has changed."
+        )
+        self.is_release_unverified = False
+        return True
 
     def _push(self, step: Step) -> None:
         self._session.put_down_held()
@@ -235,7 +248,9 @@ class StepExecutor:
         if step.has_target and session.scene.find(step.target_id) is None:
             raise _lost_error(step.target_name)
         session.held_object.remember(session.scene.entity(step.object_id))
-        session.held_object.grasp_to_base = session.run(MotionPrimitive.PICK, step).arm.tool_to_base
+        result = session.run(MotionPrimitive.PICK, step)
+        reached = result.reached_tool_to_base  # The arm itself may have lifted the object since.
+        session.held_object.grasp_to_base = result.arm.tool_to_base if reached is None else reached
         if not session.holds(step):
             raise EdgeVlaError(
                 ErrorCode.EMPTY_GRASP, f"The hand does not hold {quoted(step.object_name)}."
@@ -251,9 +266,12 @@ class StepExecutor:
                 ErrorCode.NOT_VERIFIED, f"The hand is not over {quoted(step.object_name)}."
             )
 
-    def _require_in_view(self, step: Step) -> None:
+    def _is_in_view(self, step: Step) -> bool:
         entity = self._session.scene.find(step.object_id)
-        if entity is None or entity.visible_fraction == 0:
+        return entity is not None and entity.visible_fraction > 0
+
+    def _require_in_view(self, step: Step) -> None:
+        if not self._is_in_view(step):
             raise _lost_error(step.object_name)
 
 

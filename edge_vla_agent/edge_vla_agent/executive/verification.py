@@ -8,6 +8,7 @@ from shapely.geometry import Point
 
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.shapes import bounding_sides_m, opening_of
@@ -19,14 +20,20 @@ from edge_vla_common.types.scene import Entity, Scene
 # Below this visible fraction, an entity's centre is too uncertain to show a small shift.
 _MIN_VISIBLE_FRACTION = 0.9
 _MIN_PARTIAL_FRACTION = 0.5  # Below this, it cannot show any shift.
-_SAME_SIZE_M = 0.008  # Two measurements of one length differ by less.
+SAME_SIZE_M = 0.008  # Two measurements of one length differ by less.
 _MIN_LIFT_M = 0.004
 _MIN_TOPPLE_M = 0.02
 _MIN_INSIDE_FRACTION = 0.9  # An object with less of its footprint in an opening touches the rim.
 _MIN_LOW_FRACTION = 0.05  # If more of its points are deep in a container, it has gone in.
-_MAX_FALL_M = 0.02  # An object that falls farther to a container's rim may miss it.
 _ANGLES_RAD = np.radians(np.arange(0, 360, 15))
 _DIRECTIONS = np.array([np.cos(_ANGLES_RAD), np.sin(_ANGLES_RAD)])
+
+
+class DisturbanceError(EdgeVlaError):
+    """The arm may have displaced or lost something. More motion could do harm, so none is made."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.NOT_VERIFIED, message)
 
 
 def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | None:
@@ -131,42 +138,13 @@ def is_perched(step: Step, earlier: Entity, scene: Scene, tolerances: Tolerances
 def _present_height_m(earlier: Entity, thing: Entity, container: Entity) -> float:
     """An object's height in its present pose. Its diagonal is the same in any pose."""
     before_m, now_m = (np.sort(bounding_sides_m(each)) for each in (earlier, thing))
-    if np.abs(now_m - before_m).max() < _SAME_SIZE_M + 0.05 * before_m.max():
+    if np.abs(now_m - before_m).max() < SAME_SIZE_M + 0.05 * before_m.max():
         return earlier.height_m
     squared_m2 = (earlier.size_m**2).sum() - (now_m**2).sum()
     height_m = float(np.sqrt(max(squared_m2, earlier.size_m.min() ** 2)))
     # If that would reach through the floor, a part of the footprint is only hidden.
     room_m = thing.top_z_m - container.bottom_z_m
-    return height_m if height_m < 1.2 * room_m + _SAME_SIZE_M else earlier.height_m
-
-
-def is_hidden_inside(step: Step, before: Scene, after: Scene, release_m: FloatArray) -> bool:
-    """Whether an object that the camera cannot see must be in the container of an ``IN`` step.
-
-    The tool let go of it low over an opening that it fits through, the container has stayed in
-    place, its near wall hides enough of its floor, and nothing new has appeared anywhere else.
-    """
-    earlier, thing = before.find(step.object_id), after.find(step.object_id)
-    old_target, target = before.find(step.target_id), after.find(step.target_id)
-    if step.relation is not Relation.IN or (thing and thing.visible_fraction > 0):
-        return False
-    if not (earlier and old_target and target and target.is_hollow and target.visible_fraction):
-        return False
-    thickness_m, width_m, length_m = np.sort(earlier.size_m)
-    offset_m = after.view_of(target).camera.optical_to_base[:3, 3] - target.center_m
-    blind_m = (target.height_m - thickness_m) * np.linalg.norm(offset_m[:2]) / offset_m[2]
-    # What appears in the object's old place is what it had covered.
-    has_stray = any(
-        not (before.find(each.id) or each.is_flat or each.outline.intersects(earlier.outline))
-        for each in after.entities
-    )
-    return bool(
-        opening_of(target).buffer(-width_m / 2).covers(Point(release_m[:2]))
-        and release_m[2] < target.top_z_m + length_m + _MAX_FALL_M
-        and shift_m(old_target, target) < _SAME_SIZE_M
-        and blind_m > thickness_m / 2
-        and not has_stray
-    )
+    return height_m if height_m < 1.2 * room_m + SAME_SIZE_M else earlier.height_m
 
 
 def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
@@ -187,7 +165,7 @@ def shift_m(before: Entity, after: Entity) -> float:
     So if its size has changed, only a shift that its two opposite edges share counts.
     """
     sides_m = [np.sort(bounding_sides_m(each)) for each in (before, after)]
-    if np.abs(sides_m[0] - sides_m[1]).max() < _SAME_SIZE_M / 2:
+    if np.abs(sides_m[0] - sides_m[1]).max() < SAME_SIZE_M / 2:
         return displacement_m(before, after)
     old_m, new_m = (each.footprint_m @ _DIRECTIONS for each in (before, after))
     advances_m = [new_m.max(axis=0) - old_m.max(axis=0), new_m.min(axis=0) - old_m.min(axis=0)]
