@@ -176,3 +176,12 @@ def test_a_thing_keeps_its_id_when_the_one_that_hid_half_of_it_leaves():
     assert whole.id == half.id
     assert half.visible_fraction < 0.9 < whole.visible_fraction
     assert whole.size_m.max() == pytest.approx(0.16, abs=0.004)
+
+
+def test_a_container_that_is_swapped_in_place_gets_a_new_id():
+    watcher = Watcher()
+    (red,) = watcher.show(mug((0.5, 0.05))).entities
+    assert [each.id for each in watcher.show(mug((0.5, 0.05)), regions=[]).entities] == [red.id]
+    (blue,) = watcher.show(mug((0.5, 0.05), look=BLUE)).entities
+    assert (red.is_hollow, blue.is_hollow) == (True, True)
+    assert blue.id != red.id

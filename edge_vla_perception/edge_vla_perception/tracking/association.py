@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.scene import Entity, Mask, Picture
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.entities import observe_flat
 from edge_vla_perception.measurement.height_map import HeightMap
@@ -212,7 +212,7 @@ class Association:
             return False
         fractions = self._changes.fractions(old.mask)
         is_level = fractions is not None and max(fractions) < _MAX_CHANGED_FRACTION
-        return is_level and self._looks_same(track, old)
+        return is_level and self._image_is_unchanged(track.last_view, old)
 
     def _color_distance(self, one: Entity, other: Entity) -> float:
         return appearance.signature_distance(self._signature(one), self._signature(other))
@@ -241,7 +241,10 @@ class Association:
     def _looks_same(self, track: Track, new: Entity) -> bool:
         if track.last_view is None or track.was_held or track.entity.is_hollow:
             return self._color_distance(track.entity, new) < _MAX_COLOR_DISTANCE
-        (before, mask), current = track.last_view, self._height_map.rgb
+        return self._image_is_unchanged(track.last_view, new)
+
+    def _image_is_unchanged(self, last_view: tuple[Picture, Mask], new: Entity) -> bool:
+        (before, mask), current = last_view, self._height_map.rgb
         if before.shape != current.shape:
             return False
         still_visible = masks.intersect(mask, new.mask.in_image(*current.shape[1::-1]))
