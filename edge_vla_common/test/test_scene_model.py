@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from shapely.geometry import Polygon
@@ -101,3 +103,18 @@ def test_a_message_with_only_a_table_height_has_one_surface_and_one_camera():
     scene = scene_from_message(msg.Scene(table_z=0.1))
     assert [(surface.name, surface.z_m) for surface in scene.surfaces] == [("table", 0.1)]
     assert [view.name for view in scene.views] == ["camera"]
+
+
+def test_a_surfaces_solids_cross_ros_without_becoming_entities():
+    pytest.importorskip("rclpy")
+    from edge_vla_common.ros.conversions import scene_from_message, scene_to_message
+
+    leg = Solid(
+        Shape.BOX, np.array([0.02, 0.02, 0.2]), transform_from_rpy((0.7, 0, 0.1), (0, 0, 1))
+    )
+    scene = scene_of()
+    shelf = replace(SHELF, solids=(leg,))
+    message = scene_to_message(replace(scene, surfaces=(scene.surfaces[0], shelf)))
+    assert not message.entities
+    (solid,) = scene_from_message(message).surfaces[1].solids
+    assert solid.solid_to_parent == pytest.approx(leg.solid_to_parent)

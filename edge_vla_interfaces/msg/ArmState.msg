@@ -9,3 +9,4 @@ float64 gripper_width
 geometry_msgs/Pose tool_pose
 float32[] body            # Spheres that cover the arm and its load: x, y, z, radius, x, ...
 uint32 stop_count         # Stop requests since the control node started.
+uint32 pushed_id          # The entity that the fingers are pushing; 0 if none.

@@ -62,7 +62,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._cancel_token = CancelToken()
         self._watcher: threading.Thread | None = None
         self._arm: ArmState | None = None
-        self._held_ids: set[int] = set()  # Entities gripped since the last frame.
+        self._held_ids: set[int] = set()  # Entities gripped or pushed since the last frame.
         self._last_activity_at = 0.0  # When the last request came, or the arm last moved.
         self._ready = False
         self._last_error = ""
@@ -115,8 +115,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         arm = conversions.arm_state_from_message(message)
         if arm.moving or (self._arm and self._arm.moving):
             self._last_activity_at = time.monotonic()
-        if arm.held_id != NO_ENTITY:
-            self._held_ids.add(arm.held_id)
+        self._held_ids.update({arm.held_id, arm.pushed_id} - {NO_ENTITY})
         self._arm = arm
 
     async def _observe(self, request: Observe.Request, response: Observe.Response) -> Any:

@@ -1,5 +1,6 @@
 """Conversions between Edge-VLA's plain types and its messages."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from enum import Enum
 from typing import Any, TypeVar
@@ -29,8 +30,6 @@ from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction
 
-_FIXTURE = "fixture"  # The kind of an ``Entity`` message that only carries a surface's solids.
-
 EnumT = TypeVar("EnumT", bound=Enum)
 
 # The fields that have the same name and value in a plain type and in its message.
@@ -48,7 +47,7 @@ _STEP_FIELDS = (
     "fallback_id",
     "note",
 )
-_ARM_STATE_FIELDS = ("moving", "at_home", "holding", "held_id", "stop_count")
+_ARM_STATE_FIELDS = ("moving", "at_home", "holding", "held_id", "pushed_id", "stop_count")
 _RESULT_FIELDS = ("instruction", "message", "steps_done", "retries", "goal_id", "drops")
 _TIMINGS_FIELDS = tuple(each.name for each in fields(Timings))
 
@@ -98,25 +97,14 @@ def _solids_to_message(solids: tuple[Solid, ...]) -> list[msg.Solid]:
     ]
 
 
-def _solids_from_message(*messages: msg.Entity) -> tuple[Solid, ...]:
+def _solids_from_message(messages: Iterable[msg.Solid]) -> tuple[Solid, ...]:
     return tuple(
         Solid(
             enum_from_message(Shape, solid.shape),
             _vector_from_message(solid.size),
             primitives.pose_from_message(solid.pose),
         )
-        for message in messages
-        for solid in message.collision_solids
-    )
-
-
-def _fixture_to_message(surface: SupportSurface) -> msg.Entity:
-    """A surface's solids, as an entity with no id whose frame is the base frame."""
-    return msg.Entity(
-        kind=_FIXTURE,
-        pose=primitives.pose_to_message(np.eye(4)),
-        collision_solids=_solids_to_message(surface.solids),
-        surface=surface.name,
+        for solid in messages
     )
 
 
@@ -149,7 +137,7 @@ def entity_from_message(message: msg.Entity) -> Entity:
         size_m=_vector_from_message(message.size),
         footprint_m=_rows_from_message(message.footprint, 2),
         points_m=_rows_from_message(message.points, 3),
-        collision_solids=_solids_from_message(message),
+        collision_solids=_solids_from_message(message.collision_solids),
         is_hollow=enum_from_message(EntityKind, message.kind) is EntityKind.CONTAINER,
         view=message.view or MAIN_CAMERA,
         pixel=_pixel(message.pixel),
@@ -197,13 +185,11 @@ def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
                 name=surface.name,
                 z=float(surface.z_m),
                 outline=primitives.floats_to_message(surface.outline_m),
+                solids=_solids_to_message(surface.solids),
             )
             for surface in scene.surfaces
         ],
-        entities=[
-            *map(entity_to_message, scene.entities),
-            *(_fixture_to_message(surface) for surface in scene.surfaces if surface.solids),
-        ],
+        entities=[entity_to_message(entity) for entity in scene.entities],
         warnings=list(scene.warnings),
         recognitions=[
             msg.Recognition(thing=thing, entity_ids=list(ids))
@@ -217,13 +203,12 @@ def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
 
 
 def scene_from_message(message: msg.Scene) -> Scene:
-    fixtures = [each for each in message.entities if each.kind == _FIXTURE]
     surfaces = tuple(
         SupportSurface(
             name=each.name,
             z_m=each.z,
             outline_m=_rows_from_message(each.outline, 2),
-            solids=_solids_from_message(*(e for e in fixtures if e.surface == each.name)),
+            solids=_solids_from_message(each.solids),
         )
         for each in message.surfaces
     )
@@ -235,7 +220,7 @@ def scene_from_message(message: msg.Scene) -> Scene:
             *(_view_from_message(view.name, view) for view in message.other_views),
         ),
         surfaces=surfaces or (SupportSurface(z_m=message.table_z),),
-        entities=tuple(entity_from_message(e) for e in message.entities if e.kind != _FIXTURE),
+        entities=tuple(entity_from_message(each) for each in message.entities),
         warnings=tuple(message.warnings),
         recognitions={each.thing: tuple(each.entity_ids) for each in message.recognitions},
         rules_digest=message.rules_digest,

@@ -66,6 +66,7 @@ class ArmState:
     tool_to_base: Transform
     body_spheres_m: FloatArray
     held_id: int = NO_ENTITY
+    pushed_id: int = NO_ENTITY
     stop_count: int = 0
     is_current: bool = True
 

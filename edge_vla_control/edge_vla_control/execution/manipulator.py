@@ -41,6 +41,7 @@ class ArmFlags(NamedTuple):
     at_home: bool
     holding: bool
     held_id: int
+    pushed_id: int
 
 
 class Manipulator:
@@ -94,8 +95,8 @@ class Manipulator:
             homes_rad.append(loaded_home[1])
         at_home = any(np.abs(sample.joints_rad - each).max() < _AT_HOME_RAD for each in homes_rad)
         held_id = held.entity.id if holding and held else NO_ENTITY
-        # A pushed entity is reported too, so that perception expects it to turn up elsewhere.
-        return ArmFlags(moving, at_home, holding, pushed[0] if (pushed := self.pushed) else held_id)
+        pushed_id = pushed[0] if (pushed := self.pushed) else NO_ENTITY
+        return ArmFlags(moving, at_home, holding, held_id, pushed_id)
 
     def state(self, sample: JointSample) -> ArmState:
         joints_rad, opening_m = sample.joints_rad, sample.opening_m
