@@ -21,9 +21,9 @@ OBSTACLE = Kinematics(PROFILE).tool_pose(PATH[-1])[:3, 3] + np.linspace(-0.004, 
 NOTHING = np.empty((0, 3))
 
 
-def started(*clouds):
+def started(*clouds, **values):
     """A monitor whose motion starts at 10 s, and the moving arm's joint sample at 10.1 s."""
-    parameters = ControlParameters()
+    parameters = ControlParameters(**values)
     feed = JointFeed(PROFILE, parameters.arm, lambda: 10.0, has_gripper=False)
     monitor = PathMonitor(PROFILE, parameters, feed, ())
     monitor.send_request = lambda: True
@@ -48,6 +48,15 @@ def test_an_obstacle_halts_the_arm_while_the_joint_states_lag_several_clouds_beh
         monitor.update(stamp_s, OBSTACLE)
     with pytest.raises(PathBlockedError):
         monitor.check(PATH, sample)
+
+
+def test_a_declared_shelf_is_no_unknown_obstacle_before_the_first_scene(tmp_path):
+    (x, y, z), path = OBSTACLE.mean(axis=0), tmp_path / "surfaces.yaml"
+    shelf = f"{{name: shelf, height: {z:.3f}, at: [{x:.3f}, {y:.3f}], size: [0.1, 0.1]}}"
+    path.write_text(f"format: 1\nsurfaces: [{shelf}]\n")
+    started((10.0, OBSTACLE), surfaces=str(path))
+    with pytest.raises(PathBlockedError):
+        started((10.0, OBSTACLE))
 
 
 class LateNotice(Watchdog):

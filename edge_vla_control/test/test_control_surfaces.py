@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 from control_rig import Rig
 from control_scenes import on_surface, scene_of, step_of, thing
 from test_control_general_scenes import move
@@ -13,8 +14,10 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.surfaces import onto
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_control.grasping.top_down import pointing_down
+from edge_vla_control.model.shapes import box_corners_m, hull
 from edge_vla_control.model.workspace import ToolWorkspace
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.planning_scene import PlanningScene
 
 TOTE = "{name: tote, height: -0.1, at: [0.5, -0.25], size: [0.3, 0.3]}"
 SHELF = "{name: shelf, height: 0.15, at: [0.5, -0.25], size: [0.2, 0.2], yaw_deg: 30}"
@@ -86,3 +89,22 @@ def test_only_the_file_lowers_the_floor_and_only_within_the_outline(tmp_path):
 def test_a_bad_surfaces_file_is_refused(tmp_path, entries, problem):
     with pytest.raises(ConfigurationError, match=problem):
         declared(tmp_path, *entries)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "at: [0.6, -0.3], size: [0.4, 0.3]",
+        "at: [0.6, -0.3], size: [0.4, 0.3], yaw_deg: 45",
+        "at: [0.6, -0.3], size: [0.7, 0.2], yaw_deg: 20",
+        "outline: [[0.3, -0.6], [0.9, -0.5], [0.8, -0.2], [0.6, 0.0], [0.5, -0.1]]",
+    ],
+)
+def test_the_table_is_solid_everywhere_but_in_a_well(tmp_path, shape):
+    _, (tote,) = declared(tmp_path, f"{{name: tote, height: -0.1, {shape}}}")
+    solids = PlanningScene((), None, 0.0, declared=(tote,)).fixed(0.0)
+    boxes_m = [box_corners_m(each) for each in solids]
+    level = shapely.union_all([hull(each) for each in boxes_m if each[:, 2].max() > -0.001])
+    well = shapely.Polygon(tote.outline_m)
+    assert (shapely.box(-1, -1, 2, 1) - level - well).area < 1e-5
+    assert not level.intersects(well.buffer(-1e-6))

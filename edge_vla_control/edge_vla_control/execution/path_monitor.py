@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import NO_ENTITY, Scene
@@ -80,6 +81,7 @@ class PathMonitor:
         self.scene_and_load = lambda: (None, (), NO_ENTITY)
         self._parameters, self._table_z_m = parameters.path_monitor, parameters.table_z_m
         self._feed, self._cell = feed, cell
+        self._declared = tuple(each.surface for each in load_surfaces(parameters.surfaces))
         self._robot = RobotBoxes(profile)
         self._recent_clouds: Sequence[_Cloud] = ()
         self._cloud: _Cloud | None = None  # The cloud that was last filtered.
@@ -178,7 +180,7 @@ class PathMonitor:
             ~_inside_boxes(points_m, poses, half_sizes_m + parameters.body_margin_m)
         ]
 
-        world = PlanningScene(self._cell, scene, self._table_z_m)
+        world = PlanningScene(self._cell, scene, self._table_z_m, declared=self._declared)
         if len(points_m):
             solids = [*self._robot.fixed, *world.fixed(0.0), *world.movable([held_id])]
             poses = np.array([[each.solid_to_parent for each in solids]])

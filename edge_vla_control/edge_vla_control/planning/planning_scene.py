@@ -14,7 +14,7 @@ from edge_vla_common.types.scene import Scene, SupportSurface
 from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones
 from edge_vla_control.model.shapes import corners, padded, solids_of
-from edge_vla_control.model.surface_solids import surface_solids
+from edge_vla_control.model.surface_solids import surface_solids, well_holes
 from edge_vla_control.planning.planner import CollisionWorld
 
 # An extra gap to keep-out zones, since the timed curve deviates slightly from the checked path.
@@ -71,6 +71,11 @@ class PlanningScene:
             return [(one, _outline_m(scene, one)) for one in scene.surfaces[1:]]
         return [(one, one.outline_m) for one in self.declared]
 
+    @cached_property
+    def _holes(self) -> list[_Area]:
+        lower = (each for one, each in self._other_outlines if one.z_m < self.table_z_m)
+        return [hole for outline_m in lower if len(outline_m) for hole in well_holes(outline_m)]
+
     def table(self, padding_m: float) -> tuple[Solid, ...]:
         """The table as boxes: an unbounded slab at base level, and higher ones if it is raised.
 
@@ -84,10 +89,8 @@ class PlanningScene:
             slabs += [(area, top_m) for area in self._raised_areas()]
         if scene and len(corners_m := _around_entities(scene, scene.surfaces[0])):
             slabs.append((_bounds(corners_m), top_m))
-        for surface, outline_m in self._other_outlines:
-            if surface.z_m < z_m and len(outline_m):
-                hole = _bounds(outline_m)
-                slabs = [(part, top) for area, top in slabs for part in _subtract_area(area, hole)]
+        for hole in self._holes:
+            slabs = [(part, top) for area, top in slabs for part in _subtract_area(area, hole)]
         return tuple(
             _slab(
                 (min_xy_m + max_xy_m) / 2,
