@@ -28,6 +28,11 @@ _REAL_CONTROL_DEFAULTS = {
     "gripper.speed_m_s": 0.02,
     "gripper.stall_time_s": 0.3,
 }
+# The simulated gripper and table match their models exactly, so thin parts and rims can be gripped.
+_SIMULATED_CONTROL_DEFAULTS = {
+    "gripper.empty_below_m": 0.0015,
+    "planning.thin_part_clearance_fraction": 0.3,
+}
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
 # Keep OpenMP's idle threads from busy-waiting on cores that other processes need.
@@ -178,8 +183,8 @@ class ProcessPlan:
             values.setdefault("simulated", True)
         if name == names.CONTROL_NODE:  # Overrides files, so a real arm never counts as simulated.
             values["simulated"] = self.options.sim
-        if name == names.CONTROL_NODE and not self.options.sim:
-            values = _REAL_CONTROL_DEFAULTS | values
+            defaults = _SIMULATED_CONTROL_DEFAULTS if self.options.sim else _REAL_CONTROL_DEFAULTS
+            values = defaults | values
         if name in (names.PERCEPTION_NODE, names.CONTROL_NODE) and self.options.scene:
             from edge_vla_sim.worlds.scene_file import surfaces_file  # Slow to import.
 

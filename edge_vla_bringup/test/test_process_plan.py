@@ -18,6 +18,9 @@ class Control(Parameters):
     speed: float = Field(default=1.0, le=1, description="Speed.")
 
 
+THIN_PARTS = {"gripper.empty_below_m": 0.0015, "planning.thin_part_clearance_fraction": 0.3}
+
+
 def write(folder, text, name="a.yaml"):
     (folder / name).write_text(text)
     return folder / name
@@ -40,6 +43,7 @@ def test_arguments_beat_files_which_beat_defaults(tmp_path):
         "arm.y": 3,
         "use_sim_time": True,
         "simulated": True,
+        **THIN_PARTS,
     }
     argued = given_to("control", tmp_path, defaults, params_file=first, planner="roboplan")
     assert argued["planner"] == "roboplan"
@@ -83,6 +87,13 @@ def test_a_real_arm_is_never_started_beside_the_simulator(tmp_path):
     assert given_to("control", tmp_path, params_file="ur", sim=False)["arm.driver"] == "action"
     with pytest.raises(EdgeVlaError, match="real arm"):
         given_to("control", tmp_path, params_file="ur")
+
+
+def test_only_the_simulator_grips_thin_parts_by_default(tmp_path):
+    assert THIN_PARTS.items() <= given_to("control", tmp_path).items()
+    assert THIN_PARTS.keys().isdisjoint(given_to("control", tmp_path, sim=False))
+    file = write(tmp_path, "control: {ros__parameters: {gripper: {empty_below_m: 0.004}}}")
+    assert given_to("control", tmp_path, params_file=file)["gripper.empty_below_m"] == 0.004
 
 
 def test_a_real_arm_is_slow_until_a_file_says_otherwise(tmp_path):

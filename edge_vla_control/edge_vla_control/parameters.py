@@ -65,11 +65,12 @@ class PlanningParameters(Parameters):
         0.004, gt=0, le=0.05, description="The gap between the fingertips and what is below them."
     )
     thin_part_clearance_fraction: float = Field(
-        0.3,
+        1.0,
         gt=0,
         le=1,
         description="The fraction to which that gap may shrink for a part that is too thin to be "
-        "gripped otherwise. 1 refuses such parts.",
+        "gripped or pushed otherwise. 1 refuses such parts. With the simulator, the launch and "
+        "`up` default to 0.3.",
     )
     release_gap_m: float = Field(
         0.002, ge=0, le=0.02, description="How far above its support an object is released."
@@ -147,11 +148,11 @@ class GripperParameters(Parameters):
         0.15, gt=0, description="The fingers' slowest opening speed. Used only to predict times."
     )
     empty_below_m: float = Field(
-        0.0015,
+        0.003,
         gt=0,
         le=0.01,
         description="Fingers that close to a smaller opening hold nothing. It must exceed what the "
-        "closed, empty gripper reports.",
+        "closed, empty gripper reports. With the simulator, the launch and `up` default to 0.0015.",
     )
     stall_time_s: float = Field(
         0.04, gt=0, le=2, description="How long the fingers must stand still to count as stalled."

@@ -22,6 +22,10 @@ from edge_vla_description.profile import load_robot_profile
 
 STEP_S = 0.01
 FINGER_SPEED_M_S = 0.3
+AS_IN_THE_SIMULATOR = {
+    "gripper": {"empty_below_m": 0.0015},
+    "planning": {"thin_part_clearance_fraction": 0.3},
+}
 
 profile_of = functools.cache(load_robot_profile)
 

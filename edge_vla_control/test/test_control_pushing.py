@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from control_rig import STEP_S, Rig
+from control_rig import AS_IN_THE_SIMULATOR, STEP_S, Rig
 from control_scenes import arc, card, scene_of, step_of, thing
 from rule_checks import KINEMATICS, cites, write_rules, zone
 from shapely.geometry import LineString
@@ -20,7 +20,7 @@ WIDE = thing(1, AT, (0.12, 0.12, 0.04))
 
 @pytest.fixture(scope="module")
 def rig():
-    return Rig()
+    return Rig(**AS_IN_THE_SIMULATOR)
 
 
 def by(x_m, y_m):
@@ -36,9 +36,8 @@ def push(rig, scene, step):
     def note():
         if rig.arm.pushed:
             stroke.append(KINEMATICS.tool_pose(rig.robot.joints)[:3, 3])
-            assert (
-                (rig.state.held_id, rig.state.holding) == (1, False) if len(stroke) == 1 else True
-            )
+            if len(stroke) == 1:
+                assert (rig.state.pushed_id, rig.state.held_id, rig.state.holding) == (1, 0, False)
 
     rig.on_step = note
     rig.run(MotionPrimitive.PUSH, scene, step)
@@ -152,6 +151,6 @@ def test_a_stop_ends_a_stroke_and_the_arm_can_leave():
     rig.when(lambda: rig.arm.pushed, lambda: rig.after(0.6, rig.stop))
     with pytest.raises(EdgeVlaError) as error:
         rig.run(MotionPrimitive.PUSH, scene_of(WIDE), by(0, 0.15))
-    assert (error.value.code, rig.state.held_id) == (ErrorCode.CANCELLED, 0)
+    assert (error.value.code, rig.state.pushed_id) == (ErrorCode.CANCELLED, 0)
     assert rig.state.tool_to_base[1, 3] < -0.12
     assert rig.run(MotionPrimitive.HOME).arm.at_home

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from control_rig import Rig, profile_of
+from control_rig import AS_IN_THE_SIMULATOR, Rig, profile_of
 from control_scenes import CAMERA, box_and_card, card, grasp_request, scene_of, step_of, thing
 from planner_contract import solid
 from shapely.geometry import MultiPoint
@@ -174,7 +174,7 @@ def test_a_3_mm_part_is_gripped_only_if_the_clearance_may_shrink(fraction, tip_z
 @pytest.fixture
 def rig():
     pytest.importorskip(installed_planner())
-    return Rig()
+    return Rig(**AS_IN_THE_SIMULATOR)
 
 
 def error_of(rig, *arguments):
@@ -246,3 +246,24 @@ def test_a_can_under_a_board_is_drawn_out_without_touching_it(rig):
     tops_m = lifted[:, :3] @ (*can.center_m[:2], can.top_z_m, 1)
     assert tops_m[-1, 2] > 0.2
     assert tops_m[tops_m[:, 0] > 0.66 - 0.025, 2].max() < 0.185
+
+
+def test_only_the_simulators_defaults_take_the_fingertips_down_to_a_3_mm_part(rig):
+    scene = scene_of(thing(1, HERE, (0.03, 0.03, 0.003), "cylinder"))
+    rig.robot.object_width_m = 0.03
+    assert rig.run(MotionPrimitive.PICK, scene, PICK).arm.holding
+    real = Rig()
+    for primitive in (MotionPrimitive.PICK, MotionPrimitive.PUSH):
+        with pytest.raises(EdgeVlaError, match="too flat"):
+            real.run(primitive, scene, PICK)
+    assert not real.robot.commands
+
+
+@pytest.mark.parametrize(("width_m", "stall_m"), [(0.006, 0.002), (0.014, 0.004)])
+def test_fingers_that_stop_just_short_of_closed_have_missed_a_narrow_part(width_m, stall_m):
+    pytest.importorskip(installed_planner())
+    rig, scene = Rig(), scene_of(thing(1, HERE, (0.1, width_m, 0.02)))
+    rig.robot.object_width_m = stall_m
+    assert error_of(rig, MotionPrimitive.PICK, scene, PICK) is ErrorCode.EMPTY_GRASP
+    rig.robot.object_width_m = 0.002
+    assert not rig.run(MotionPrimitive.CLOSE).arm.holding

@@ -27,6 +27,7 @@ from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
 _WIDTH_TOLERANCE_FRACTION = 0.35  # A wide grip may be narrower than expected by this fraction.
+_OUTLINE_ERROR_M = 0.004  # How much wider than it is the camera may show a thin thing.
 _FAILURE_MEMORY_S = 120.0  # How long a failed grasp is avoided, on the robot's clock.
 _FINGER_LEAD_S = 0.2  # The fingers must be open this long before the final approach begins.
 _CONTACT_M = 0.012  # Fingertips this close to the object's near side have hit it.
@@ -66,6 +67,15 @@ def _may_be_shifted(entity: Entity, points_m: FloatArray) -> bool:
     return bool(
         is_same_height and entity.outline.buffer(_MAX_SHIFT_M).contains(MultiPoint(points_m))
     )
+
+
+def _narrowest_grip_m(held: HeldObject) -> float:
+    """The opening below which the fingers have missed the object."""
+    width_m = held.grasp.width_m
+    settled_m = width_m - max(SETTLING_M, _WIDTH_TOLERANCE_FRACTION * width_m)
+    if held.entity.is_hollow:  # A sloping wall seems several times as thick as it is.
+        return settled_m
+    return max(settled_m, (width_m - _OUTLINE_ERROR_M) / 2)
 
 
 class PrimitiveRunner:
@@ -152,9 +162,8 @@ class PrimitiveRunner:
         self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
         self._arm.held, grasp = plan.held, plan.held.grasp
         width_m = self._hand.grip()
-        tolerance_m = max(SETTLING_M, _WIDTH_TOLERANCE_FRACTION * grasp.width_m)
         blocked_m = grasp.opening_m - 0.001  # Fingers that stall this wide have not closed at all.
-        if not max(self._hand.empty_below_m, grasp.width_m - tolerance_m) < width_m < blocked_m:
+        if not max(self._hand.empty_below_m, _narrowest_grip_m(plan.held)) < width_m < blocked_m:
             self._arm.held = None
             job.cancel.raise_if_cancelled()
             self._hand.open_to(grasp.opening_m, job.cancel)

@@ -41,9 +41,7 @@ SPEED_M_S = 0.06
 
 _RAMP_S = 0.3  # The time to reach that speed.
 _LEANS_RAD = np.radians([0.0, 25.0, 45.0])  # The palm leans back to clear a tall thing.
-_MIN_CLEARANCE_FRACTION = (
-    1 / 3
-)  # Beside a thin thing, this much of the fingertip clearance is kept.
+_MIN_CONTACT_M = 0.0013  # How far below a thing's top the fingertips must reach.
 _MAX_GOALS, _MAX_DETOUR_GOALS = 48, 4
 _MAX_ROUTES = 12  # Routes for which the arm's motion is planned, before giving up.
 _CLEARING_M = np.arange(0.02, 0.125, 0.02)  # The lengths of a push that makes room for a grasp.
@@ -152,12 +150,13 @@ class PushPlanner:
 
     @property
     def _clearance_m(self) -> float:
-        """The fingertips' height above the support. They must reach a thin thing's middle."""
-        return min(self.settings.fingertip_clearance_m, self.entity.height_m / 2)
+        """The fingertips' height above the support: at a thin thing's middle, if they may be."""
+        usual_m = self.settings.fingertip_clearance_m
+        least_m = self.settings.thin_part_clearance_fraction * usual_m
+        return float(np.clip(self.entity.height_m / 2, least_m, usual_m))
 
     def _require_pushable(self) -> None:
-        least_m = _MIN_CLEARANCE_FRACTION * self.settings.fingertip_clearance_m
-        if self.entity.is_flat or self._clearance_m < least_m:
+        if self.entity.is_flat or self.entity.height_m - self._clearance_m < _MIN_CONTACT_M:
             raise not_pushable(self.name, "it is too flat")
         if self._support and self._support.is_solid:
             raise not_pushable(self.name, "it stands on another thing")

@@ -220,6 +220,10 @@ def rehearsal_parameters(
         }
         for node, model in NODE_PARAMETERS.items()
     }
+    # Copy this one even at its default, or the simulator would grip what the real arm refuses.
+    thin_parts = "planning.thin_part_clearance_fraction"
+    if thin_parts in (control := live_parameters[names.CONTROL_NODE]):
+        values[names.CONTROL_NODE][thin_parts] = control[thin_parts]
     mount = replica.scene.camera
     tops_m = {
         replica.ids[name]: (body.center_m[0], body.center_m[1], body.top_z_m)
