@@ -97,7 +97,7 @@ def test_a_die_that_vanishes_from_above_the_rim_ends_the_whole_goal(table):
 
 def test_a_die_that_was_seen_inside_may_roll_out_of_view(table):
     table.release_z_m = 0.1
-    table.after[MotionPrimitive.PLACE] = [lambda: table.things.update({CUBE: die(0.5, 0.425)})]
+    table.after[MotionPrimitive.PLACE] = [lambda: table.things.update({CUBE: die(0.5, 0.373)})]
     table.before["observe"] = [None, None, lambda: table.things.pop(CUBE)]
     result = do(table)
     assert (result.outcome, "wall hides the bottom" in result.message) == (Outcome.DONE, True)
