@@ -84,3 +84,34 @@ def test_the_skill_place_pushes_but_gives_no_heading(table):
     toy, arguments = ToyAgent(table=table), {"thing": CUBE, "target": MAT, "push": True}
     assert toy.call("place", arguments | {"yaw_deg": 10}).code is ErrorCode.INVALID_INPUT
     assert (toy.call("place", arguments).outcome, table.skills) == (Outcome.DONE, PUSH)
+
+
+@pytest.mark.parametrize("mishap", ["toppled", "lost"])
+@pytest.mark.parametrize("fields", [{"batch": 1}, {"fallback_id": "another"}])
+def test_nothing_else_is_pushed_after_a_thing_is_toppled_or_lost(table, mishap, fields):
+    table.things[CUBE] = thing(CUBE, 0.4, -0.2, height=0.12)
+    table.put(BALL, 0.3, 0.3)
+    table.steps = tuple(replace(step(object_id=e), push=True, **fields) for e in (CUBE, BALL))
+
+    def happen():
+        table.steps = table.steps[1:]
+        return table.put(CUBE, 0.5, -0.1) if mishap == "toppled" else table.things.pop(CUBE)
+
+    table.after[MotionPrimitive.PUSH] = [happen]
+    assert (do(table).code, table.skills) == (ErrorCode.NOT_VERIFIED, PUSH)
+
+
+def test_a_failure_after_an_unasked_push_owns_up_to_the_push(table):
+    table.steps, table.pushes_for = (step(),), (Task.PICK,)
+    table.before[MotionPrimitive.PICK] = [ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM]
+    result = do(table)
+    assert (result.outcome, table.skills) == (Outcome.FAILED, PUSH)
+    assert "so I pushed it clear first." in result.message
+
+
+@pytest.mark.parametrize(("x", "outcome"), [(0.65, Outcome.FAILED), (0.35, Outcome.DONE)])
+def test_a_bystander_beside_the_middle_of_a_push_is_checked(table, x, outcome):
+    table.put(CUBE, 0.6, -0.3)
+    table.put(BALL, x, -0.1)
+    table.after[MotionPrimitive.PUSH] = [lambda: table.put(BALL, x + 0.04, -0.1)]
+    assert do(table).outcome is outcome

@@ -124,6 +124,7 @@ class GoalRun:
         is_out_of_retries = executor.tries > max(self._parameters.max_retries, 1)
         if executor.step and is_out_of_retries and error.code in RETRYABLE:
             yield f"I gave up after {executor.tries} tries."
+        yield from executor.remarks
         if session.has_touched and error.code in SAFE_TO_CONTINUE:
             try:
                 yield from self._tidy_up()

@@ -1,6 +1,6 @@
 """Takes the steps of one goal: uncovers objects, replans, and skips or replaces what fails."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from edge_vla_agent.executive import pushing, uncovering, verification
@@ -63,7 +63,6 @@ class PlanRun:
         self.done: list[Step] = []
         self._to_do: list[Step] = []
         self._substitutes = 0
-        self._is_last_try = False  # Whether nothing but a push can still help the skipped steps.
         self.remark = ""  # That of the latest plan.
         # The failed steps of a batch (such as "all the cubes"), each with its error.
         self._skipped: list[tuple[Step, EdgeVlaError]] = []
@@ -196,14 +195,14 @@ class PlanRun:
         if self._to_do:
             self._on_plan(tuple(self._to_do), session.scene)
 
-    def _take_or_skip(self) -> bool:
+    def _take_or_skip(self, *, is_last_try: bool = False) -> bool:
         """Take the next step. Return False if it failed, and the rest was planned without it.
 
         Otherwise a failed step of a batch is skipped, so that the rest can run.
         """
         step, count = self._to_do[0], len(self._to_do)
         try:
-            self._take_next()
+            self._take_next(is_last_try=is_last_try)
         except EdgeVlaError as error:
             is_safe = error.code in SAFE_TO_CONTINUE and not isinstance(error, DisturbanceError)
             is_replaceable = step.fallback_id and error.code in _OBJECTS_FAULT
@@ -246,15 +245,8 @@ class PlanRun:
     def _retry_skipped(self, extra_message: str = "") -> None:
         """At a batch's end, retry obstructed steps until none succeeds. Raise if any remain."""
         has_progressed = bool(self.done)
-        while has_progressed or not self._is_last_try:
-            count, self._is_last_try = len(self.done), not has_progressed
-            codes = _OBSTRUCTED if has_progressed else {ErrorCode.NOT_GRASPABLE}
-            for entry in [each for each in self._skipped if each[1].code in codes]:
-                self._skipped.remove(entry)
-                self._to_do.insert(0, entry[0])
-                self._take_or_skip()
-            has_progressed = len(self.done) > count
-        self._is_last_try = False
+        while has_progressed or self._retry({ErrorCode.NOT_GRASPABLE}, is_last_try=True):
+            has_progressed = self._retry(_OBSTRUCTED, is_last_try=False)
         if self._skipped:
             self._executor.step = None
             reasons = [
@@ -264,7 +256,16 @@ class PlanRun:
             code = self._skipped[0][1].code
             raise EdgeVlaError(code, " ".join([*reasons, extra_message]).strip())
 
-    def _take_next(self) -> None:
+    def _retry(self, codes: Collection[ErrorCode], *, is_last_try: bool) -> bool:
+        """Take again the steps that were skipped for these errors. Return whether any succeeded."""
+        count = len(self.done)
+        for entry in [each for each in self._skipped if each[1].code in codes]:
+            self._skipped.remove(entry)
+            self._to_do.insert(0, entry[0])
+            self._take_or_skip(is_last_try=is_last_try)
+        return len(self.done) > count
+
+    def _take_next(self, *, is_last_try: bool = False) -> None:
         """Take the next step, after lifting away whatever is in its way."""
         step = self._to_do[0]
         undone_placements: list[Step] = []
@@ -273,7 +274,8 @@ class PlanRun:
         while lifts := self._lifts_off_object(step):
             self._require_feasible(step, lifts)
             undone_placements += self._lift(lifts[0])
-        self._carry_out(step)
+        # Taking another object, or the set's other members first, is surer than a push.
+        self._carry_out(step, may_push=is_last_try or not (step.batch or step.fallback_id))
         # Redo any earlier placement that was undone to uncover this step's object.
         for earlier in reversed(undone_placements if step.task is Task.PLACE else []):
             if all(each.object_id != earlier.object_id for each in self._to_do):
@@ -315,14 +317,12 @@ class PlanRun:
         self._carry_out(self._to_do[0])
         return [step for step in undone if step.relation is not Relation.ASIDE]
 
-    def _carry_out(self, step: Step) -> None:
+    def _carry_out(self, step: Step, *, may_push: bool = False) -> None:
         if len(self.done) >= MAX_STEPS_TAKEN:
             raise DisturbanceError(
                 f"The table is still not as asked after {MAX_STEPS_TAKEN} steps."
             )
         was_in_place = self._executor.is_in_place(step)
-        # Taking another object, or the set's other members first, is surer than a push.
-        may_push = self._is_last_try or not (step.batch or step.fallback_id)
         self._executor.carry_out(step, may_push=may_push)
         self.done.append(self._to_do.pop(0))
         self._tally.note_done(step, was_in_place=was_in_place)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from edge_vla_agent.executive import verification
 from edge_vla_agent.executive.robot_session import RobotSession
+from edge_vla_agent.executive.verification import DisturbanceError
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.sliding import why_not_a_slide
@@ -66,9 +67,9 @@ def push_once(session: RobotSession, step: Step, check: Callable[[Step, Scene], 
     check(step, before)
     thing = session.scene.find(step.object_id)
     if thing is None or thing.visible_fraction == 0:
-        raise EdgeVlaError(ErrorCode.ENTITY_LOST, f"I pushed {name}, and can no longer see it.")
+        raise DisturbanceError(f"I pushed {name}, and can no longer see it. Check where it is.")
     change_m = abs(thing.height_m - earlier.height_m) - _HEIGHT_ERROR_M
     if change_m > _TOPPLED_FRACTION * earlier.height_m:
-        raise PushError(f"{name} fell over as I pushed it. Check the table.")
+        raise DisturbanceError(f"{name} fell over as I pushed it. Check the table.")
     if verification.displacement_m(earlier, thing) < _STUCK_M:
         raise PushError(f"I pushed {name}, but it has not moved.")

@@ -32,7 +32,7 @@ class StepExecutor:
         tries: How many times that step has been tried.
         retry_causes: The message of each failure that led to a retry, over all steps.
         is_release_unverified: Whether the object was released, and not yet confirmed in place.
-        remarks: What the camera could not confirm about the steps that are done.
+        remarks: What the camera could not confirm, and the pushes that nobody asked for.
     """
 
     def __init__(self, session: RobotSession, parameters: AgentParameters) -> None:
@@ -60,10 +60,17 @@ class StepExecutor:
                 raise
             if (push := pushing.push_instead(session, step, session.scene)) is None:
                 raise
+            scene = session.scene
+            try:
+                if push.task is Task.PICK:
+                    pushing.push_once(session, push, self._require_undisturbed)
+                else:
+                    self._try(push)
+            finally:
+                if session.is_scene_stale or session.scene is not scene:  # The arm has pushed.
+                    self.remarks.append(pushing.remark_on(push, is_done=True))
             if push.task is Task.PICK:
-                pushing.push_once(session, push, self._require_undisturbed)
-            self._try(step if push.task is Task.PICK else push)
-            self.remarks.append(pushing.remark_on(push, is_done=True))
+                self._try(step)
 
     def _try(self, step: Step) -> None:
         attempt = {Task.PLACE: self._place, Task.PICK: self._pick, Task.POINT: self._point}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 import shapely
-from shapely.geometry import Point
+from shapely.geometry import MultiPoint, Point
 
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
@@ -21,6 +21,9 @@ from edge_vla_common.types.scene import Entity, Scene
 _MIN_VISIBLE_FRACTION = 0.9
 _MIN_PARTIAL_FRACTION = 0.5  # Below this, it cannot show any shift.
 SAME_SIZE_M = 0.008  # Two measurements of one length differ by less.
+_SAME_SIZE_FRACTION = 0.05  # Those of a long object differ by this much of its length more.
+_MAX_HEIGHT_TO_ROOM = 1.2  # How far an inferred height may exceed the room above a floor.
+_PARTLY_HIDDEN_FACTOR = 3  # How much farther a partly hidden entity must move to show it.
 _MIN_LIFT_M = 0.004
 _MIN_TOPPLE_M = 0.02
 _MIN_INSIDE_FRACTION = 0.9  # An object with less of its footprint in an opening touches the rim.
@@ -138,13 +141,13 @@ def is_perched(step: Step, earlier: Entity, scene: Scene, tolerances: Tolerances
 def _present_height_m(earlier: Entity, thing: Entity, container: Entity) -> float:
     """An object's height in its present pose. Its diagonal is the same in any pose."""
     before_m, now_m = (np.sort(bounding_sides_m(each)) for each in (earlier, thing))
-    if np.abs(now_m - before_m).max() < SAME_SIZE_M + 0.05 * before_m.max():
+    if np.abs(now_m - before_m).max() < SAME_SIZE_M + _SAME_SIZE_FRACTION * before_m.max():
         return earlier.height_m
     squared_m2 = (earlier.size_m**2).sum() - (now_m**2).sum()
     height_m = float(np.sqrt(max(squared_m2, earlier.size_m.min() ** 2)))
     # If that would reach through the floor, a part of the footprint is only hidden.
     room_m = thing.top_z_m - container.bottom_z_m
-    return height_m if height_m < 1.2 * room_m + SAME_SIZE_M else earlier.height_m
+    return height_m if height_m < _MAX_HEIGHT_TO_ROOM * room_m + SAME_SIZE_M else earlier.height_m
 
 
 def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
@@ -182,23 +185,20 @@ def _has_toppled(before: Entity, after: Entity) -> bool:
 def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
     """Yield the other objects that moved or vanished near the step's grasp or release.
 
-    Changes farther from those two points are assumed to have been made by a person.
+    For a push, the whole way between the two counts. Changes farther away are assumed to have been
+    made by a person.
     """
-    grasp_and_release = [
-        Point(thing.center_m[:2])
-        for scene in (before, after)
-        if (thing := scene.find(step.object_id))
-    ]
+    things = filter(None, (scene.find(step.object_id) for scene in (before, after)))
+    if (ends := MultiPoint([each.center_m[:2] for each in things])).is_empty:
+        return
+    way = ends.convex_hull if step.push else ends
     for earlier in before.entities:
         if (
             earlier.id not in (step.object_id, step.target_id)
             and not earlier.is_flat
             and earlier.support_id != step.object_id
             and earlier.visible_fraction >= _MIN_VISIBLE_FRACTION
-            and any(
-                earlier.outline.distance(spot) <= tolerances.hand_radius_m
-                for spot in grasp_and_release
-            )
+            and earlier.outline.distance(way) <= tolerances.hand_radius_m
             and has_left(earlier, after, tolerances)
         ):
             yield earlier
@@ -241,7 +241,7 @@ def has_left(earlier: Entity, after: Scene, tolerances: Tolerances) -> bool:
     if current is not None:
         # An entity that is partly hidden must have moved farther to show it.
         is_clear = current.visible_fraction >= _MIN_VISIBLE_FRACTION
-        limit_m = tolerances.displacement_m * (1 if is_clear else 3)
+        limit_m = tolerances.displacement_m * (1 if is_clear else _PARTLY_HIDDEN_FACTOR)
         has_moved = shift_m(earlier, current) > limit_m or _has_toppled(earlier, current)
         return has_moved and current.visible_fraction >= _MIN_PARTIAL_FRACTION
     # Touching objects may merge into one entity, so "gone" also requires its place to be empty.
