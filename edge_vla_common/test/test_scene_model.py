@@ -5,6 +5,7 @@ import pytest
 from shapely.geometry import Polygon
 
 from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.scene_analysis.surfaces import surfaces_called
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.scene import CameraView, Entity, EntityKind, Mask, Scene, SupportSurface
 from edge_vla_common.types.solid import Shape, Solid
@@ -118,3 +119,9 @@ def test_a_surfaces_solids_cross_ros_without_becoming_entities():
     assert not message.entities
     (solid,) = scene_from_message(message).surfaces[1].solids
     assert solid.solid_to_parent == pytest.approx(leg.solid_to_parent)
+
+
+def test_a_surfaces_name_is_compared_without_accents():
+    scene, shelf = scene_of(), replace(SHELF, name="présentoir")
+    scene = replace(scene, surfaces=(scene.surfaces[0], shelf))
+    assert surfaces_called("the Presentoir", scene) == [shelf]

@@ -39,7 +39,7 @@ from edge_vla_control.grasping.lowering import hand_points_m
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.fitted_solids import with_fitted_solids
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.model.shapes import bounding_solid, box_corners_m, corners, rectangle
+from edge_vla_control.model.shapes import bounding_solid, corners, rectangle
 from edge_vla_control.planning.plans import HeldObject, StartState
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 
@@ -231,7 +231,7 @@ def test_a_leaning_thing_is_set_down_level_but_put_back_leaning():
     leaning = flat.moved(make_transform(lean, (*HERE, 0.031) - lean @ flat.center_m))
     motion, hand_m, _ = release(from_above(0.04, 0.025), step_of(), leaning, card(2, THERE))
     assert (motion[:3, :3] @ leaning.rotation)[2, 2] == pytest.approx(1, abs=1e-4)
-    assert 0 < box_corners_m(bounding_solid(leaning.moved(motion)))[:, 2].min() < 0.008
+    assert 0 < bounding_solid(leaning.moved(motion)).corners_m[:, 2].min() < 0.008
     assert hand_m[:, 2].min() > 0.002
     motion, _, _ = release(from_above(0.04, 0.025), None, leaning, card(2, THERE))
     assert motion == pytest.approx(np.eye(4), abs=0.003)

@@ -5,7 +5,7 @@ import pytest
 from control_rig import AS_IN_THE_SIMULATOR, STEP_S, Rig
 from control_scenes import arc, card, scene_of, step_of, thing
 from rule_checks import KINEMATICS, cites, write_rules, zone
-from shapely.geometry import LineString
+from shapely.geometry import LineString, box
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis import areas
@@ -147,10 +147,44 @@ def test_a_protected_thing_is_not_pushed(tmp_path):
 
 
 def test_a_stop_ends_a_stroke_and_the_arm_can_leave():
-    rig = Rig()
+    rig, scene = Rig(), scene_of(WIDE)
     rig.when(lambda: rig.arm.pushed, lambda: rig.after(0.6, rig.stop))
     with pytest.raises(EdgeVlaError) as error:
-        rig.run(MotionPrimitive.PUSH, scene_of(WIDE), by(0, 0.15))
+        rig.run(MotionPrimitive.PUSH, scene, by(0, 0.15))
     assert (error.value.code, rig.state.pushed_id) == (ErrorCode.CANCELLED, 0)
     assert rig.state.tool_to_base[1, 3] < -0.12
-    assert rig.run(MotionPrimitive.HOME).arm.at_home
+    near_side_m = rig.arm.memory.scene.entity(1).outline.bounds[1]
+    assert 0.006 < near_side_m - rig.state.tool_to_base[1, 3] < 0.013
+    assert near_side_m > WIDE.outline.bounds[1] + 0.01
+    assert rig.run(MotionPrimitive.HOME, scene).arm.at_home
+    assert rig.arm.memory.scene.entity(1).outline.bounds[1] == near_side_m
+
+
+@pytest.mark.parametrize(
+    ("card_at", "step"), [(AT, by(0, 0.1)), ((0.5, 0.15), step_of())], ids=["off", "onto"]
+)
+def test_a_thing_does_not_slide_on_a_card_that_must_not_move(rig, tmp_path, card_at, step):
+    scene = scene_of(thing(1, AT), card(2, card_at))
+    rig.run(MotionPrimitive.PUSH, scene, step, dry_run=True)
+    assert refusal(rig, scene, replace(step, protected_ids=(2,))).code is ErrorCode.PROHIBITED
+    ruled = Rig(rules=write_rules(tmp_path, never_move={"thing": "the card"}))
+    error = refusal(ruled, replace(scene, recognitions={"the card": (2,)}), step)
+    assert (cites(error.message, "never_move"), "drag" in error.message) == (True, True)
+
+
+def test_a_thing_is_pushed_clear_only_if_its_step_can_then_be_finished(rig):
+    wedged = thing(1, AT, (0.1, 0.04, 0.03)), thing(3, (0.5, -0.058), (0.1, 0.04, 0.05))
+    step = replace(step_of(), task=Task.PICK, push=True)
+    rig.run(MotionPrimitive.PUSH, scene_of(*wedged, card(2, (0.5, 0.25))), step, dry_run=True)
+    assert refusal(rig, scene_of(*wedged, card(2, (1.5, 0.25))), step).code is ErrorCode.NO_ROOM
+
+
+def test_no_leg_enters_a_place_that_is_ruled_out(rig):
+    ruled_out = box(0.54, -0.13, 0.7, 0.02)  # Across the straight way, and on one detour's corner.
+    step = replace(by(0.1, 0.2), avoid_m=(tuple(ruled_out.exterior.coords),))
+    scene = scene_of(thing(1, AT))
+    for _ in range(2):
+        start = scene.entity(1)
+        _, scene = push(rig, scene, step)
+        assert not start.outline.union(scene.entity(1).outline).convex_hull.intersects(ruled_out)
+    assert scene.entity(1).center_m[:2] == pytest.approx((0.6, 0.1), abs=0.004)

@@ -14,7 +14,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.surfaces import onto
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_control.grasping.top_down import pointing_down
-from edge_vla_control.model.shapes import box_corners_m, hull
+from edge_vla_control.model.shapes import hull
 from edge_vla_control.model.workspace import ToolWorkspace
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.planning_scene import PlanningScene
@@ -103,7 +103,7 @@ def test_a_bad_surfaces_file_is_refused(tmp_path, entries, problem):
 def test_the_table_is_solid_everywhere_but_in_a_well(tmp_path, shape):
     _, (tote,) = declared(tmp_path, f"{{name: tote, height: -0.1, {shape}}}")
     solids = PlanningScene((), None, 0.0, declared=(tote,)).fixed(0.0)
-    boxes_m = [box_corners_m(each) for each in solids]
+    boxes_m = [each.corners_m for each in solids]
     level = shapely.union_all([hull(each) for each in boxes_m if each[:, 2].max() > -0.001])
     well = shapely.Polygon(tote.outline_m)
     assert (shapely.box(-1, -1, 2, 1) - level - well).area < 1e-5

@@ -1,20 +1,19 @@
 """Support surfaces beside the table: their names, their free parts, and where a step must end."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import shapely
 from shapely.geometry import MultiPoint, Polygon
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy, transform_points
+from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy
 from edge_vla_common.scene_analysis.areas import area_of
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Scene, SupportSurface
 from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_common.types.taught import name_words
 
 SHELF = "shelf"
 """The noun in the name of every surface that perception finds by itself."""
@@ -22,14 +21,13 @@ BOARD_THICKNESS_M = 0.02
 """The thickness assumed for a board."""
 SHELF_NOUNS = frozenset({
     SHELF, "shelves", "shelving", "rack", "riser", "stand", "platform", "bookshelf", "bookcase",
-    "ledge", "regal", "etagere", "étagère", "estante", "estanteria", "estantería",
+    "ledge", "regal", "etagere", "estante", "estanteria",
 })  # fmt: skip
 """The words that mean any of these."""
 
 _ARTICLES = ("the", "a", "an", "this", "that", "my", "your", "our")
 _CONTAINERS = frozenset({"tote", "bin", "crate", "box", "basket", "drawer", "tub", "container"})
 _STANDING_ROOM_M = 0.02  # A solid that is this far above a surface leaves nothing room under it.
-_UNIT_BOX = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
 def box_over(outline_m: FloatArray, bottom_z_m: float, top_z_m: float) -> Solid:
@@ -46,7 +44,7 @@ def free_area(surface: SupportSurface, scene: Scene) -> shapely.Geometry:
     """The part of a bounded surface that no wall, leg or unseen space takes up."""
     area, z_m = Polygon(surface.outline_m), surface.z_m + _STANDING_ROOM_M
     for solid in (solid for each in scene.surfaces for solid in each.solids):
-        corners_m = transform_points(solid.solid_to_parent, _UNIT_BOX * solid.size_m)
+        corners_m = solid.corners_m
         if corners_m[:, 2].min() < z_m < corners_m[:, 2].max():
             area -= MultiPoint(corners_m[:, :2]).convex_hull
     return area
@@ -58,15 +56,15 @@ def furniture_area(scene: Scene) -> shapely.Geometry:
     return shapely.union_all([Polygon(), *outlines])
 
 
-def name_words(text: str) -> list[str]:
-    """The words of a surface's name or of a phrase for it, without case or a leading article."""
-    words = re.findall(r"[^\W_]+", text.casefold())
+def surface_words(text: str) -> list[str]:
+    """The `name_words` of a surface's name or of a phrase for it, without a leading article."""
+    words = name_words(text)
     return words[1:] if words[1:] and words[0] in _ARTICLES else words
 
 
 def noun_of(surface: SupportSurface) -> str:
     """The last word of its name that is not a number or a letter: "shelf" for "top shelf 2"."""
-    words = name_words(surface.name)
+    words = surface_words(surface.name)
     return [words[0], *(each for each in words if each.isalpha() and len(each) > 1)][-1]
 
 
@@ -75,8 +73,8 @@ def surfaces_called(text: str, scene: Scene) -> list[SupportSurface]:
 
     So "the shelf" and "the rack" fit both "top shelf" and "bottom shelf".
     """
-    words = name_words(text)
-    if exact := [each for each in scene.surfaces if name_words(each.name) == words]:
+    words = surface_words(text)
+    if exact := [each for each in scene.surfaces if surface_words(each.name) == words]:
         return exact
 
     def general(words: Sequence[str]) -> set[str]:
@@ -85,7 +83,7 @@ def surfaces_called(text: str, scene: Scene) -> list[SupportSurface]:
     return [
         each
         for each in scene.surfaces[1:]
-        if words and general(words) <= general(name_words(each.name))
+        if words and general(words) <= general(surface_words(each.name))
         if general(words[-1:]) == general([noun_of(each)])
     ]
 
@@ -129,7 +127,7 @@ def ending_surface(step: Step, scene: Scene) -> str:
 
 def is_container(surface: SupportSurface) -> bool:
     """Whether the surface is named as the floor of a container."""
-    return not _CONTAINERS.isdisjoint(name_words(surface.name))
+    return not _CONTAINERS.isdisjoint(surface_words(surface.name))
 
 
 def words_for(surface: SupportSurface) -> str:

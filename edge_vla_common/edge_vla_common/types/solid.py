@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from itertools import product
 from typing import TypeAlias
 
-from edge_vla_common.geometry.transforms import FloatArray, Transform
+import numpy as np
+
+from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_points
+
+_UNIT_BOX = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
 class Shape(str, Enum):
@@ -21,6 +26,11 @@ class Solid:
     shape: Shape
     size_m: FloatArray
     solid_to_parent: Transform
+
+    @property
+    def corners_m(self) -> FloatArray:
+        """The eight corners of its box, in its parent's frame."""
+        return transform_points(self.solid_to_parent, _UNIT_BOX * self.size_m)
 
 
 Load: TypeAlias = tuple[Solid, ...]

@@ -281,8 +281,11 @@ class PrimitiveRunner:
             self._arm.pushed = (job.step.object_id, plan.pushed)
             self._move_to_goal(job, plan.stroke)
         finally:
+            # A stroke that is cut short leaves the thing at the fingertips, in the next move's way.
+            if sample := self._arm.feed.last:
+                tool_m = self._arm.kinematics.tool_pose(sample.joints_rad)[:3, 3]
+                self._arm.memory.scene = plan.scene_at(tool_m)
             self._arm.pushed = None
-        self._arm.memory.scene = plan.scene
         self._move(job, plan.retreat)
 
     def _home(self, job: _Job) -> None:

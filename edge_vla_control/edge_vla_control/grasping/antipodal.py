@@ -12,7 +12,7 @@ import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray, make_transform
-from edge_vla_common.scene_analysis.shapes import has_flat_top
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m, has_flat_top
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_control.grasping.completion import Body, complete
 from edge_vla_control.grasping.hand_clearance import HandClearance
@@ -69,7 +69,7 @@ class AntipodalGraspGenerator:
         grasps, lowest_z_m = [], _lowest_tip_z_m(request, floor_z_m)
         has_level_floor = floor_z_m - bottom_z_m < _UNEVEN_FLOOR_M
         if has_level_floor and entity.top_z_m - lowest_z_m >= _MIN_BITE_M and is_plain(entity):
-            if not MIN_WIDTH_M <= shapes.footprint_size_m(entity).min() <= _widest_m(request):
+            if not MIN_WIDTH_M <= bounding_sides_m(entity).min() <= _widest_m(request):
                 raise _shape_error(request)
             grasps = plain_grasps(request, lowest_z_m, floor_z_m)
         if len(entity.points_m) >= _MIN_POINTS and (request.exhaustive or not grasps):
@@ -102,7 +102,7 @@ def _widest_m(request: GraspRequest) -> float:
 
 
 def _shape_error(request: GraspRequest) -> EdgeVlaError:
-    width_m, widest_m = shapes.footprint_size_m(request.entity).min(), _widest_m(request)
+    width_m, widest_m = bounding_sides_m(request.entity).min(), _widest_m(request)
     reason = "the camera shows no two opposite sides to hold it by"
     if width_m > widest_m:
         reason = (

@@ -15,11 +15,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform, make_transform, yaw_rotation
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.types.grasp import Grasp, GripperGeometry
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_control.grasping import stability
 from edge_vla_control.grasping.destination import Destination
-from edge_vla_control.model import shapes
 from edge_vla_control.model.height_fields import Grid, Indices, columns_of
 
 _MARGIN_M = 0.003  # The smallest sideways gap to a wall or a neighbour.
@@ -84,7 +84,7 @@ class Lowering:
         is_delicate = stability.is_delicate(entity)
         self._max_fall_m = _MAX_UPRIGHT_FALL_M if is_delicate else stability.MAX_FALL_M
 
-        container, size_m = self._container, shapes.footprint_size_m(self._container)
+        container, size_m = self._container, bounding_sides_m(self._container)
         reach_m = np.linalg.norm(size_m) / 2 + max(_HAND_REACH_M, entity.size_m.max())
         margin_cells = 2 if size_m.max() < _NARROW_M else 1
         self._grid = grid = Grid(container.center_m[:2], float(reach_m), _MARGIN_M / margin_cells)

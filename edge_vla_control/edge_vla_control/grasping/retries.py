@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.scene import Entity
 from edge_vla_control.model import shapes
@@ -46,7 +47,7 @@ def _motion(before: Entity, after: Entity) -> Transform:
     """The shift, and the smallest turn about the vertical, that take one box to another."""
     turn_rad = 0.0
     if not shapes.is_round(after):
-        sizes_m = [shapes.footprint_size_m(each) for each in (before, after)]
+        sizes_m = [bounding_sides_m(each) for each in (before, after)]
         is_elongated = sizes_m[1].max() > _ELONGATED_ASPECT * sizes_m[1].min()
         period_rad = np.pi if is_elongated else np.pi / 2
         quarter_turns = int(sizes_m[1].argmax() - sizes_m[0].argmax())

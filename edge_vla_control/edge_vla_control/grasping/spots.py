@@ -12,6 +12,7 @@ from shapely.ops import nearest_points
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
 from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.scene_analysis.surfaces import furniture_area
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
@@ -67,14 +68,12 @@ class SpotSearch:
     ) -> None:
         self._scene, self._entity, self._surface = scene, entity, surface
         self._destination = destination
-        self._size_m = shapes.footprint_size_m(entity)
+        self._size_m = bounding_sides_m(entity)
         self._others = [each for each in scene.entities if each.id != entity.id]
         self.container: Entity | None = None
         self.preferred_margin_m = _PREFERRED_MARGIN_M
         target = destination.target
-        is_large = (
-            target and self._size_m.max() > _LARGE_FRACTION * shapes.footprint_size_m(target).min()
-        )
+        is_large = target and self._size_m.max() > _LARGE_FRACTION * bounding_sides_m(target).min()
         self.needs_fine_fit = bool(is_large) and shapes.is_irregular(entity)
 
     def outline_m(self, turn_rad: float) -> FloatArray:
@@ -132,7 +131,7 @@ class SpotSearch:
 
     def _steady_area(self, support: Entity) -> Polygon:
         """Where the object's centre is inside a support's edge, by a wider margin on a solid."""
-        half_m = float(shapes.footprint_size_m(support).min()) / 2
+        half_m = float(bounding_sides_m(support).min()) / 2
         margin_m = min(_EDGE_MARGIN_M, half_m / 2)
         if support.is_solid:
             margin_m = max(margin_m, min(half_m, float(self._size_m.min()) / 2) * 0.7)
@@ -168,7 +167,7 @@ class SpotSearch:
 
     def _on_top_of(self, target: Entity, *, leaves_room: bool = False) -> Iterator[Spot]:
         """Spots on a target's top, the central ones first."""
-        size_m, axes = shapes.footprint_size_m(target), yaw_rotation(target.yaw_rad)[:2, :2]
+        size_m, axes = bounding_sides_m(target), yaw_rotation(target.yaw_rad)[:2, :2]
         area = self._steady_area(target)
         middle = np.array(target.outline.centroid.coords[0])
         # Aim off centre if more objects follow, to leave room for them.
@@ -184,11 +183,11 @@ class SpotSearch:
 
     def _spots_inside(self, container: Entity, *, is_one_of_many: bool) -> Iterator[Spot]:
         """Spots on a container's floor: towards a corner if more could fit, in rows if crowded."""
-        size_m, half_m = self._size_m, shapes.footprint_size_m(container) / 2
+        size_m, half_m = self._size_m, bounding_sides_m(container) / 2
         solids = [each for each in self._others if each.is_solid]
         contents = [each for each in solids if each.support_id == container.id]
         needed_m2 = sum(
-            (shapes.footprint_size_m(e) + _FINGER_ROOM_M).prod() for e in (self._entity, *solids)
+            (bounding_sides_m(e) + _FINGER_ROOM_M).prod() for e in (self._entity, *solids)
         )
         is_crowded = (is_one_of_many or bool(contents)) and needed_m2 > 0.5 * container.outline.area
         self.container = container

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from shapely.geometry import MultiPoint, Point, Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform, make_transform
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.types.scene import Entity
 from edge_vla_control.model import shapes
 
@@ -26,7 +27,7 @@ _TALL_ASPECT = 1.6  # An object that is this much taller than wide topples on a 
 
 
 def is_tall(entity: Entity) -> bool:
-    return bool(entity.height_m > _TALL_ASPECT * shapes.footprint_size_m(entity).min())
+    return bool(entity.height_m > _TALL_ASPECT * bounding_sides_m(entity).min())
 
 
 def is_delicate(entity: Entity) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from shapely.geometry import LineString, Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray, make_transform, transform_from_rpy
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model import shapes
@@ -49,7 +50,7 @@ def fit_shell(container: Entity) -> Shell:
     else:
         rim = container.outline.simplify(0.004)
         insets_m = shapes.depths_m(container.footprint_m, points_m[:, :2])
-        radius_m = float(shapes.footprint_size_m(container).min()) / 2
+        radius_m = float(bounding_sides_m(container).min()) / 2
     floor_z_m = min(_floor_z_m(container, insets_m / radius_m), top_z_m - _NOISE_M)
 
     is_wall = (heights_m > floor_z_m + _NOISE_M) & (

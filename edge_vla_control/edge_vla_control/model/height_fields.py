@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from edge_vla_common.geometry.transforms import FloatArray, invert, transform_points
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model import shapes
 
 Indices: TypeAlias = NDArray[np.intp]
 
-_SAMPLE_COUNT = (
-    200  # About this many samples cover an object, within these limits on their spacing.
-)
+# About this many samples cover an object, within these limits on their spacing.
+_SAMPLE_COUNT = 200
 _SAMPLE_SPACING_M = (0.004, 0.009)
 _MAX_LYING_ASPECT = 1.3  # An object that is taller for its width stands on a flat base.
 
@@ -44,7 +44,7 @@ def columns_of(entity: Entity) -> Columns:
     lower_z_m, upper_z_m = np.full(len(xy_m), entity.bottom_z_m), tops_z_m(entity, xy_m)
     if entity.is_hollow and entity.collision_solids:
         lower_z_m = np.maximum(_spans_m(shapes.solids_of(entity), xy_m)[0], lower_z_m)
-    elif entity.height_m < _MAX_LYING_ASPECT * shapes.footprint_size_m(entity).min():
+    elif entity.height_m < _MAX_LYING_ASPECT * bounding_sides_m(entity).min():
         is_high = entity.is_solid & (upper_z_m > entity.center_m[2])
         lower_z_m[is_high] += np.maximum(entity.top_z_m - upper_z_m[is_high], 0.0)
     is_filled = np.isfinite(upper_z_m)
@@ -60,7 +60,7 @@ def tops_z_m(entity: Entity, xy_m: FloatArray) -> FloatArray:
         return tops_m
     is_within = shapely.intersects_xy(entity.outline, *xy_m.T)
     if entity.is_hollow:  # Its solids are only the walls.
-        middle = entity.outline.centroid.buffer(shapes.footprint_size_m(entity).min() / 4)
+        middle = entity.outline.centroid.buffer(bounding_sides_m(entity).min() / 4)
         return np.where(is_within, np.maximum(tops_m, shapes.floor_z_m(entity, middle)), tops_m)
     tops_m[~is_within] = -np.inf
     if len(points_m := entity.points_m):

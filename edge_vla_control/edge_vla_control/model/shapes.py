@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import shapely
@@ -12,9 +11,8 @@ from edge_vla_common.geometry.transforms import (
     FloatArray,
     Transform,
     transform_from_rpy,
-    transform_points,
-    yaw_rotation,
 )
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.solid import Shape, Solid
 
@@ -49,7 +47,7 @@ def is_round(entity: Entity) -> bool:
 
 def is_irregular(entity: Entity) -> bool:
     """Whether an entity leaves much of its bounding solid empty, seen from above."""
-    return not is_round(entity) and entity.outline.area < 0.85 * footprint_size_m(entity).prod()
+    return not is_round(entity) and entity.outline.area < 0.85 * bounding_sides_m(entity).prod()
 
 
 def point_spacing_m(entity: Entity) -> float:
@@ -72,12 +70,6 @@ def fitting_center_m(area: Polygon, outline_m: FloatArray) -> FloatArray | None:
     return None if shifts.is_empty else np.array(shifts.centroid.coords[0])
 
 
-def footprint_size_m(entity: Entity) -> FloatArray:
-    """The extent of an entity's box seen from above, along and across its heading."""
-    tilt = yaw_rotation(-entity.yaw_rad) @ entity.rotation
-    return np.asarray(np.abs(tilt[:2]) @ entity.size_m)
-
-
 def wall_thickness_m(container: Entity) -> float:
     """Estimate a container's wall thickness from how far its rim reaches inwards."""
     points = container.points_m
@@ -86,7 +78,7 @@ def wall_thickness_m(container: Entity) -> float:
         return _THINNEST_WALL_M
     # Ignore points far from the outline, since the contents may reach as high as the rim.
     depths = depths_m(container.footprint_m, rim[:, :2])
-    depths = depths[depths < footprint_size_m(container).min() / 4]
+    depths = depths[depths < bounding_sides_m(container).min() / 4]
     return max(_THINNEST_WALL_M, float(np.percentile(depths, 90)) if len(depths) else 0.0)
 
 
@@ -152,12 +144,6 @@ def solids_of(entity: Entity) -> tuple[Solid, ...]:
         pose = transform_from_rpy((*middle, entity.center_m[2]), (0.0, 0.0, yaw_rad))
         walls.append(Solid(Shape.BOX, size_m, pose))
     return tuple(walls)
-
-
-def box_corners_m(solid: Solid) -> FloatArray:
-    """The eight corners of the box that a solid fills, in its parent's frame."""
-    unit_box = np.array(list(product((-0.5, 0.5), repeat=3)))
-    return transform_points(solid.solid_to_parent, unit_box * solid.size_m)
 
 
 def transformed(solids: Iterable[Solid], transform: Transform) -> tuple[Solid, ...]:

@@ -9,7 +9,7 @@ import shapely
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
 from edge_vla_control.grasping.placements import Placement, PlacementFinder
-from edge_vla_control.model.shapes import box_corners_m, hull, padded
+from edge_vla_control.model.shapes import hull, padded
 from edge_vla_control.parameters import PlanningParameters
 from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.planning_scene import PlanningScene
@@ -188,7 +188,7 @@ class PlacePlanner:
         if np.linalg.norm(backwards) < _MIN_SIDEWAYS:
             return None
         backwards /= np.linalg.norm(backwards)
-        boxes_m = map(box_corners_m, chain(*self.obstacles.other_surfaces.values()))
+        boxes_m = (each.corners_m for each in chain(*self.obstacles.other_surfaces.values()))
         boards = [
             hull(each) for each in boxes_m if 0 < each[:, 2].min() - entity.top_z_m < _MAX_CEILING_M
         ]

@@ -45,7 +45,8 @@ from edge_vla_control.planning.plans import (
     no_path,
     out_of_reach,
 )
-from edge_vla_control.planning.push_planner import PushPlan, PushPlanner
+from edge_vla_control.planning.push_plan import PushPlan
+from edge_vla_control.planning.push_planner import PushPlanner
 from edge_vla_control.planning.transit_planner import UP, TransitPlanner
 from edge_vla_description.profile import RobotProfile
 
@@ -211,15 +212,15 @@ class PrimitivePlanner:
             self._transit, self._settings, self._gripper, obstacles, scene, entity, name, step
         )
 
-        def can_grasp(there: Scene) -> bool:
+        def can_pick(there: Scene, asked: Step) -> bool:
             try:
-                self.pick(replace(start, scene=there), step)
+                self.pick(replace(start, scene=there), asked)
             except EdgeVlaError:
                 return False
             return True
 
         is_place = step.task is Task.PLACE
-        return planner.to_place(start) if is_place else planner.to_free_space(start, can_grasp)
+        return planner.to_place(start) if is_place else planner.to_free_space(start, can_pick)
 
     @_citing_rules
     def point(self, start: StartState, step: Step) -> MovePlan:

@@ -11,26 +11,26 @@ from itertools import islice, product
 
 import numpy as np
 from scipy.interpolate import interp1d
-from shapely.geometry.base import BaseGeometry
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
 from edge_vla_common.scene_analysis import areas
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m
 from edge_vla_common.scene_analysis.sliding import why_not_a_slide
 from edge_vla_common.types.grasp import GripperGeometry
-from edge_vla_common.types.plan import Relation, Step
-from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.solid import Load, Shape, Solid
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.grasping.destination import destination_of
 from edge_vla_control.grasping.spots import SpotSearch
-from edge_vla_control.model import shapes
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import PlanningParameters
 from edge_vla_control.planning.escape import escape
 from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.planning.plans import MovePlan, StartState, no_path, out_of_reach
+from edge_vla_control.planning.push_plan import PushPlan, slid
 from edge_vla_control.planning.timing import Curve
 from edge_vla_control.planning.transit_planner import LINE_STEP_M, TransitPlanner
 from edge_vla_control.pushing.contacts import not_pushable, would_roll
@@ -48,19 +48,6 @@ _CLEARING_M = np.arange(0.02, 0.125, 0.02)  # The lengths of a push that makes r
 _FINGER_ROOM_M = 0.025  # The gap around a thing at which the fingers surely fit.
 _MAX_GRASP_CHECKS = 6
 _NO_OBSTACLES = CollisionWorld(obstacles=(), opening_m=0.0)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PushPlan:
-    """The motions of one push."""
-
-    escape: Trajectory | None = None  # Moves the arm clear of obstacles, before the fingers move.
-    opening_m: float
-    approach: Trajectory  # Ends with the fingertips behind the thing.
-    stroke: MovePlan
-    retreat: Trajectory  # Backs off the thing, and rises.
-    pushed: Load  # The thing with its contents, in the tool frame during the stroke.
-    scene: Scene  # The scene as it should be after the stroke.
 
 
 @dataclass(eq=False)
@@ -105,13 +92,17 @@ class PushPlanner:
             return self._first_feasible(start, routes, not_pushable(self.name, "it would topple"))
         return self._first_feasible(start, routes, self._no_corridor())
 
-    def to_free_space(self, start: StartState, can_grasp: Callable[[Scene], bool]) -> PushPlan:
-        """Push the thing a short way, to where the fingers have room to grasp it."""
+    def to_free_space(self, start: StartState, can_pick: Callable[[Scene, Step], bool]) -> PushPlan:
+        """Push the thing a short way, to where it can be grasped and its step finished."""
         self._require_pushable()
+        step = self.step
+        has_place = step.relation and (not step.has_target or self.scene.find(step.target_id))
+        whole_step = replace(step, task=Task.PLACE, push=False) if has_place else step
         finder, origin_m = self._finder, self.entity.center_m[:2]
         alone = tuple(e for e in self.scene.entities if e is self.entity or e is self._support)
         if finder.raised.distance(self.entity.outline) > _FINGER_ROOM_M or not (
-            finder.raised and (self._container or can_grasp(replace(self.scene, entities=alone)))
+            finder.raised
+            and (self._container or can_pick(replace(self.scene, entities=alone), step))
         ):
             raise not_pushable(self.name, "it could not be gripped anywhere else either")
 
@@ -125,7 +116,7 @@ class PushPlanner:
         useful = (
             route
             for route in islice(routes, _MAX_GRASP_CHECKS)
-            if can_grasp(self._scene_with(route[0].end_m))
+            if can_pick(self._scene_with(route[0].end_m), whole_step)
         )
         return self._first_feasible(start, useful, self._no_corridor())
 
@@ -144,9 +135,15 @@ class PushPlanner:
 
     @cached_property
     def _finder(self) -> RouteFinder:
-        onto_id = self.step.target_id if self.step.relation in (Relation.ON, Relation.IN) else 0
-        fixed = self.obstacles.fixed(0.0)
-        return RouteFinder(self.scene, self.entity, self.gripper, fixed, onto_id)
+        fixed, avoided = self.obstacles.fixed(0.0), areas.avoided_by(self.step)
+        return RouteFinder(self.scene, self.entity, self.gripper, fixed, avoided, self._onto_id)
+
+    @property
+    def _onto_id(self) -> int:
+        """The target that the thing is to slide onto, if any."""
+        step = self.step
+        is_onto = step.task is Task.PLACE and step.relation in (Relation.ON, Relation.IN)
+        return step.target_id if is_onto else NO_ENTITY
 
     @property
     def _clearance_m(self) -> float:
@@ -164,14 +161,28 @@ class PushPlanner:
             raise not_pushable(self.name, "something rests on it")
         if would_roll(self.entity):
             raise not_pushable(self.name, "it would roll away")
+        self._require_nothing_protected_moves()
+
+    def _require_nothing_protected_moves(self) -> None:
+        """A thing takes its contents along, and may drag a card that it slides on."""
+        entity, rules = self.entity, self.obstacles.rules
+        protections = rules.protections(self.scene)
+        for other in self.scene.entities:
+            is_on_the_way = other.id == self._onto_id or other.outline.intersects(entity.outline)
+            is_dragged = other.is_flat and other.surface == entity.surface and is_on_the_way
+            if is_dragged or other.support_id == entity.id:
+                x, y, _ = other.center_m
+                reason = (
+                    f"Pushing {self.name} could drag the thing at ({x:.2f}, {y:.2f}) m along, "
+                    "which is not to be moved"
+                )
+                if protection := protections.get(other.id):
+                    raise rules.violation(protection.rule, reason + protection.remark)
+                if other.id in self.step.protected_ids:
+                    raise EdgeVlaError(ErrorCode.PROHIBITED, f"{reason}.")
 
     def _has_room_at(self, center_m: FloatArray) -> bool:
-        is_ruled_out = self._avoided.intersects(self._finder.outline_at(center_m))
-        return not is_ruled_out and self._finder.is_free(center_m, center_m)
-
-    @cached_property
-    def _avoided(self) -> BaseGeometry:
-        return areas.avoided_by(self.step)
+        return self._finder.is_free(center_m, center_m)
 
     def _no_corridor(self) -> EdgeVlaError:
         return EdgeVlaError(
@@ -201,9 +212,7 @@ class PushPlanner:
 
     def _scene_with(self, center_m: FloatArray) -> Scene:
         """The scene with the thing and its contents slid to a position."""
-        motion = transform_from_rpy((*(center_m - self.entity.center_m[:2]), 0.0), (0, 0, 0))
-        entities = (e.moved(motion) if e in self._moving else e for e in self.scene.entities)
-        return replace(self.scene, entities=tuple(entities))
+        return slid(self.scene, [e.id for e in self._moving], center_m - self.entity.center_m[:2])
 
     def _plan_leg(self, start_rad: FloatArray, leg: Leg) -> PushPlan:
         transit, settings, opening_m = self.transit, self.settings, leg.contact.opening_m
@@ -256,6 +265,8 @@ class PushPlanner:
                 retreat=join([self._slowly(back_rad), transit.retreat_along(up)]),
                 pushed=pushed,
                 scene=after.scene,
+                moving_ids=moving_ids,
+                shift_m=leg.end_m - leg.start_m,
             )
         raise failure
 
@@ -310,5 +321,5 @@ class PushPlanner:
         entity = self.entity
         center_m = (*leg.start_m, entity.bottom_z_m + height_m / 2)
         pose = transform_from_rpy(center_m, (0.0, 0.0, entity.yaw_rad))
-        size_m = np.array([*shapes.footprint_size_m(entity), height_m])
+        size_m = np.array([*bounding_sides_m(entity), height_m])
         return Solid(Shape.BOX, size_m, invert(touch) @ pose)

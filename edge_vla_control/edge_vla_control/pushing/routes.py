@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, permutations, product
+from itertools import islice, permutations
 
 import numpy as np
 import shapely
 import shapely.affinity
 from shapely.geometry import LineString, Polygon
+from shapely.geometry.base import BaseGeometry
 
-from edge_vla_common.geometry.transforms import FloatArray, transform_points
+from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.types.grasp import GripperGeometry
 from edge_vla_common.types.scene import Entity, Scene
@@ -25,7 +26,6 @@ _NOISE_M = 0.001  # The thing may come this much closer to what it touches at th
 _MIN_LEG_M = 0.003  # A shorter leg is left out.
 _MAX_DETOUR_M = 0.3  # How much longer than the straight way two legs may be.
 _MAX_DETOURS = 60
-_BOX_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +50,19 @@ class RouteFinder:
         entity: Entity,
         gripper: GripperGeometry,
         fixed: Sequence[Solid],
-        onto_id: int = 0,
+        avoided: BaseGeometry,
+        onto_id: int,
     ) -> None:
-        """``fixed`` are obstacles in the base frame. ``onto_id`` is a card to slide onto."""
+        """``fixed`` are obstacles in the base frame. ``onto_id`` is a card to slide onto.
+
+        No leg ends in ``avoided``, or crosses a part of it other than one that the thing starts in.
+        """
         self.contacts = ContactFinder(entity, gripper)
         self._scene, self._entity = scene, entity
         self._start_m = entity.center_m[:2]
         self._surface = Polygon(scene.surface_of(entity).outline_m)  # Empty if it is unbounded.
-        raised = [_outline_of(each) for each in fixed if self._is_level_with(_heights_m(each))]
+        boxes_m = (each.corners_m for each in fixed)
+        raised = [shapes.hull(each) for each in boxes_m if self._is_level_with(_heights_m(each))]
         cards = []
         for other in scene.entities:
             if entity.id in (other.id, other.support_id) or other.surface != entity.surface:
@@ -69,7 +74,10 @@ class RouteFinder:
             elif other.id != onto_id and not other.outline.intersects(entity.outline):
                 cards.append(other.outline)  # The thing could catch its edge, and drag it along.
         self.raised = shapely.union_all([Polygon(), *raised])
-        self._blocked = shapely.union_all([Polygon(), *map(self._with_margin, raised + cards)])
+        self._avoided = avoided
+        ahead = [each for each in shapely.get_parts(avoided) if not each.intersects(entity.outline)]
+        padded = map(self._with_margin, raised + cards)
+        self._blocked = shapely.union_all([Polygon(), *padded, *ahead])
         shapely.prepare([self.raised, self._blocked])
         self._detour_contacts: list[list[Contact]] | None = None
 
@@ -80,7 +88,7 @@ class RouteFinder:
         """Whether the thing can slide between two centres: supported, in view, and untouched."""
         entity, end = self._entity, self.outline_at(end_m)
         corridor = self.outline_at(start_m).union(end).convex_hull
-        if self._blocked.intersects(corridor):
+        if self._blocked.intersects(corridor) or self._avoided.intersects(end):
             return False
         # A thing that overhangs the edge may be pushed inwards, so only its centre's way counts.
         way = LineString([start_m, end_m])
@@ -143,14 +151,5 @@ class RouteFinder:
         return obstacle.buffer(margin_m, 2).difference(own.buffer(_NOISE_M))
 
 
-def _corners_m(solid: Solid) -> FloatArray:
-    return transform_points(solid.solid_to_parent, _BOX_CORNERS * solid.size_m)
-
-
-def _outline_of(solid: Solid) -> Polygon:
-    return shapes.hull(_corners_m(solid))
-
-
-def _heights_m(solid: Solid) -> tuple[float, float]:
-    heights_m = _corners_m(solid)[:, 2]
-    return float(heights_m.min()), float(heights_m.max())
+def _heights_m(points_m: FloatArray) -> tuple[float, float]:
+    return float(points_m[:, 2].min()), float(points_m[:, 2].max())

@@ -26,6 +26,9 @@ _MAX_EMPTY_FRACTION = 0.15  # An entity is gone if more of its points are now in
 _OTHER_FACE_DISTANCE = 0.2  # A moved object whose colour signature changes more has turned over.
 _MAX_CHANGED_FRACTION = 0.08  # Of a still entity's pixels, whose depth noise may change.
 _MIN_ARRIVED_FRACTION = 0.15  # Of a detection's pixels, which must be higher than they were.
+_MIN_SHARED_FRACTION = 0.4  # Of the smaller mask, for a detection to be a still entity.
+_WHOLLY_RISEN_FRACTION = 0.8  # A detection with this many higher pixels is no old entity's part.
+_STALE_VISIBILITY = 0.8  # Given to an outdated picture, so that any clear view replaces it.
 _MAX_ROLL_M = 0.3
 _MAX_SLIVER_M = 0.012
 
@@ -68,7 +71,7 @@ class Association:
             if not new.is_flat and (self._fractions(new) or (0, 0))[0] < _MIN_ARRIVED_FRACTION
             for track in still
             if (shared := masks.shared_pixels(track.entity.mask, new.mask))
-            > 0.4 * min(track.entity.mask.inside.sum(), new.mask.inside.sum())
+            > _MIN_SHARED_FRACTION * min(track.entity.mask.inside.sum(), new.mask.inside.sum())
         ]
         matched = []
         for _, track, new in sorted(pairs, key=lambda pair: -pair[0]):
@@ -202,7 +205,7 @@ class Association:
             is_clear = new.visible_fraction > _FULLY_VISIBLE
             self._assign(track, new, renew_picture=is_clear if is_stale else not track.was_held)
             if is_stale and not is_clear:  # The old picture serves until the new face is in view.
-                track.picture_visibility = min(track.picture_visibility, 0.8)
+                track.picture_visibility = min(track.picture_visibility, _STALE_VISIBILITY)
             matched.append(track)
         return matched
 
@@ -266,7 +269,7 @@ class Association:
             # A thing that was put on a plate is lower than its rim too, but has arrived.
             and (
                 old.visible_fraction == 0
-                or (self._fractions(new) or (0, 0))[0] < 0.8
+                or (self._fractions(new) or (0, 0))[0] < _WHOLLY_RISEN_FRACTION
                 or _is_sliver(new)
             )
         ]

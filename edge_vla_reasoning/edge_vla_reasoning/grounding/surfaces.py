@@ -15,8 +15,8 @@ from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.scene_analysis.surfaces import (
     SHELF_NOUNS,
     is_container,
-    name_words,
     no_such_surface,
+    surface_words,
     surfaces_called,
 )
 from edge_vla_common.types.description import Anchor, Description, Ranking
@@ -47,7 +47,7 @@ def surfaces_meant(wanted: Description, scene: Scene, consent: Consent) -> list[
     """
     if len(scene.surfaces) == 1 or wanted.pronoun or wanted.is_card or wanted.is_mat:
         return []
-    words, others = name_words(wanted.text), scene.surfaces[1:]
+    words, others = surface_words(wanted.text), scene.surfaces[1:]
     found = [each for each in surfaces_called(wanted.text, scene) if each in others]
     if found:
         rankings = [e for e in wanted.rankings if e.order not in words and e.order not in _LEVELS]
@@ -59,9 +59,9 @@ def surfaces_meant(wanted: Description, scene: Scene, consent: Consent) -> list[
             *BIN_NOUNS,
             *_LEVELS,
             *_PARTS,
-            *name_words(" ".join(e.name for e in found)),
+            *surface_words(" ".join(e.name for e in found)),
         )
-        doubts = [e for e in (*wanted.colours, *name_words(wanted.name)) if e not in nouns]
+        doubts = [e for e in (*wanted.colours, *surface_words(wanted.name)) if e not in nouns]
         found = _at_level([*words, *(each.order for each in wanted.rankings)], found)
     else:
         return []
@@ -86,7 +86,7 @@ def _by_noun(wanted: Description, scene: Scene) -> list[SupportSurface]:
     if wanted.form == "container":
         has_bin = any(each.is_hollow for each in scene.entities)
         return [] if has_bin else list(filter(is_container, others))
-    noun = " ".join(name_words(wanted.name)[-1:])
+    noun = " ".join(surface_words(wanted.name)[-1:])
     return [] if wanted.form else [e for e in surfaces_called(noun, scene) if e in others]
 
 
@@ -157,13 +157,15 @@ def surface_in(words: str, scene: Scene) -> SupportSurface:
 
     Raises ``NOT_FOUND`` for "the side table" and its like, if no surface has that name.
     """
-    said = f" {' '.join(name_words(words))} "
-    named = [e for e in scene.surfaces[1:] if f" {' '.join(name_words(e.name))} " in said]
+    said = f" {' '.join(surface_words(words))} "
+    named = [e for e in scene.surfaces[1:] if f" {' '.join(surface_words(e.name))} " in said]
     if named:
         return max(named, key=lambda each: len(each.name))
     for adjective, noun in pairwise(said.split()):
         if adjective in _OTHER and noun in _TABLES:
-            tables = [e for e in scene.surfaces[1:] if not _TABLES.isdisjoint(name_words(e.name))]
+            tables = [
+                e for e in scene.surfaces[1:] if not _TABLES.isdisjoint(surface_words(e.name))
+            ]
             if adjective == "other" and len(tables) == 1:
                 return tables[0]
             raise no_such_surface(f"{adjective} {noun}", scene)
@@ -179,7 +181,8 @@ def narrowed_to_surface(
         among = [each for each in among if scene.surface_of(each) is surface]
     if to_lift and wanted.several and not wanted.has_noun:
         return wanted, [each for each in among if not is_riser(each)]
-    is_furniture = wanted.name in SHELF_NOUNS and not (wanted.is_written or wanted.is_card)
+    noun = " ".join(surface_words(wanted.name))
+    is_furniture = noun in SHELF_NOUNS and not (wanted.is_written or wanted.is_card)
     if is_furniture and (risers := list(filter(is_riser, among))):
         return replace(wanted, name=""), risers
     return wanted, among
