@@ -238,8 +238,8 @@ def test_a_leaning_thing_is_set_down_level_but_put_back_leaning():
 
 
 def test_the_gripper_leans_away_to_put_a_small_thing_next_to_a_tall_one():
-    die, carton = thing(1, HERE, (0.016,) * 3), thing(2, THERE, (0.12, 0.16, 0.24))
-    motion, _, _ = release(from_above(0.016, 0.004), step_of(relation=Relation.NEAR), die, carton)
+    die, tall = thing(1, HERE, (0.016,) * 3), thing(2, THERE, (0.12, 0.16, 0.24))
+    motion, _, _ = release(from_above(0.016, 0.004), step_of(relation=Relation.NEAR), die, tall)
     placed = die.moved(motion)
-    assert 0.005 < placed.outline.distance(carton.outline) < 0.02
+    assert 0.005 < placed.outline.distance(tall.outline) < 0.02
     assert 0 < placed.bottom_z_m < 0.012

@@ -108,8 +108,8 @@ def test_noise_on_a_print_is_no_thin_part():
 
 def test_the_rules_for_stacked_blocks_leave_household_things_alone():
     can = [Solid((0.5, 0.0), (0.066, 0.066, 0.1), photograph(3), shape="cylinder")]
-    carton = [Solid((0.4, -0.2), (0.045, 0.09, 0.18), photograph(4))]
-    scene = Watcher().show(can, carton, bottle((0.6, 0.12)), mug((0.4, 0.15)), ball((0.6, -0.1)))
+    tall = [Solid((0.4, -0.2), (0.045, 0.09, 0.18), photograph(4))]
+    scene = Watcher().show(can, tall, bottle((0.6, 0.12)), mug((0.4, 0.15)), ball((0.6, -0.1)))
     assert len(scene.entities) == 5
     for entity in scene.entities:
         assert not stacking.may_hide_another(entity, scene)

@@ -98,7 +98,7 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
 
 
 def _is_block(entity: Entity) -> bool:
-    """Whether an entity looks like a block that stacks flush, unlike a can or a carton."""
+    """Whether an entity looks like a block that stacks flush, unlike a can or a bottle."""
     width_m, length_m = sorted(entity.size_m[:2])
     is_small_box = not _is_round(entity) and length_m < min(_MAX_PRINTED_BLOCK_M, 2 * width_m)
     return entity.is_solid and is_prism(entity) and (is_small_box or is_plain(entity.picture))
