@@ -7,7 +7,7 @@ from typing import Any
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Outcome, Prohibition, Reading, TaskSpec
-from edge_vla_reasoning.interpreters.grammar import bans, pushes, sequences
+from edge_vla_reasoning.interpreters.grammar import bans, exclusions, pushes, sequences
 from edge_vla_reasoning.interpreters.grammar.afterthoughts import (
     bare_count,
     is_open,
@@ -16,20 +16,18 @@ from edge_vla_reasoning.interpreters.grammar.afterthoughts import (
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
 from edge_vla_reasoning.interpreters.grammar.complements import INVERSE
 from edge_vla_reasoning.interpreters.grammar.corrections import apply_corrections
-from edge_vla_reasoning.interpreters.grammar.descriptions import as_plural, is_same_kind, lacks_noun
-from edge_vla_reasoning.interpreters.grammar.ellipsis import like
+from edge_vla_reasoning.interpreters.grammar.descriptions import as_plural, is_same_kind
 from edge_vla_reasoning.interpreters.grammar.follow_ups import follow_up
 from edge_vla_reasoning.interpreters.grammar.imperatives import PUSHING
 from edge_vla_reasoning.interpreters.grammar.intents import (
     NEEDS_NO_OBJECT,
     is_referring,
-    kept_count,
     with_intents,
 )
 from edge_vla_reasoning.interpreters.grammar.orders import meaning_of
 from edge_vla_reasoning.interpreters.grammar.references import References, Topic
 from edge_vla_reasoning.interpreters.grammar.remarks import heeding
-from edge_vla_reasoning.interpreters.grammar.safeguards import covers, with_prohibitions
+from edge_vla_reasoning.interpreters.grammar.safeguards import with_prohibitions
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
 from edge_vla_reasoning.refusals import (
     DoubtError,
@@ -204,41 +202,16 @@ class _Discourse:
 
     def _keeps_back(self, clause: Clause) -> bool:
         """Apply "but leave two on the table" to the last set. Return whether the clause is such."""
-        if not (count := kept_count(clause)):
-            return False
-        thing = clause.parts[0].head.thing
-        unclear = doubt(f'Of which things is "{clause.words}"? Say how many to move.')
-        if not self._commands:
-            if bare_count(thing) and clause.kind == "order":
-                raise unclear
-            return False
-        last = self._commands[-1]
-        things = last.things[0]
-        if not (bare_count(thing) or (is_same_kind(thing, things) and covers(thing, things))):
-            return False
-        is_whole = is_open(things) and not (things.any_will_do or things.count)
-        if not is_whole or last.is_joined or last.arrangement:
-            raise unclear
-        self._change_last(object=replace(things, several=True, all_but=count, any_will_do=True))
-        return True
-
-    def _candidates(self, ban: Prohibition) -> list[Prohibition]:
-        """A ban on "the grey one", for each set and each choice of target that it may be about."""
-        if not (ban.things and lacks_noun(ban.things)) or ban.things.is_rest or ban.place:
-            return []
-        targets = [r.target for each in self._commands for r in each.readings[:1] if r.target]
-        options = [(thing, ban.action) for each in self._commands for thing in each.things]
-        options += [(each, "touch") for each in targets]
-        return [
-            replace(ban, action=action, things=like(ban.things, replace(kind, colours=())))
-            for kind, action in options
-            if is_open(kind) and kind.has_noun and not kind.pronoun
-        ]
+        if things := exclusions.kept_back(clause, self._commands):
+            self._change_last(object=things)
+        return things is not None
 
     def _ban(self, clause: Clause) -> None:
         for each in bans.prohibitions(clause):
             things = each.things
-            if len(found := self._candidates(each)) > 1 or (found and not self._has_open_object):
+            if len(found := exclusions.possible_bans(each, self._commands)) > 1 or (
+                found and not self._has_open_object
+            ):
                 self.prohibitions += found
                 continue
             if things and things.pronoun and self._commands:

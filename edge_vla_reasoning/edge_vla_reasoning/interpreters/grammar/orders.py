@@ -2,15 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from edge_vla_common.types.description import Anchor, Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.task import Command, Prohibition, Reading
 from edge_vla_reasoning.interpreters.grammar import arrangements, pushes
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
-from edge_vla_reasoning.interpreters.grammar.descriptions import lacks_noun
-from edge_vla_reasoning.interpreters.grammar.ellipsis import with_shared_nouns
+from edge_vla_reasoning.interpreters.grammar.clause_parts import (
+    for_each_target,
+    has_exit,
+    has_motion,
+    leaves_table,
+    lies_off_to_side,
+    particles,
+    things_of,
+    with_exit,
+    with_shared_landmark,
+    with_whole_heads,
+)
 from edge_vla_reasoning.interpreters.grammar.imperatives import PUSHING
 from edge_vla_reasoning.interpreters.grammar.placements import placements
 from edge_vla_reasoning.interpreters.grammar.syntax import IMPLIED, Chain, Clause, Modifier, Noun
@@ -30,7 +39,7 @@ class Meaning:
 
 
 def meaning_of(clause: Clause) -> Meaning:
-    parts, action = _with_whole_heads(clause.parts), clause.action
+    parts, action = with_whole_heads(clause.parts), clause.action
     if action in PUSHING:
         if not any(m.kind == "manner" for m in clause.modifiers):
             pushes.require_slide(parts)
@@ -53,70 +62,30 @@ def meaning_of(clause: Clause) -> Meaning:
     )
 
 
-def particles(parts: Sequence[Chain]) -> set[str]:
-    return {each.value for part in parts for each in part.modifiers if each.kind == "particle"}
-
-
-def _with_whole_heads(parts: Sequence[Chain]) -> list[Chain]:
-    """Complete the heads of a list: "the red and the blue cube", "two cubes here and one there"."""
-    things = [each.head.thing for each in parts]
-    for index, thing in enumerate(things):
-        is_one = lacks_noun(thing) and thing.text.lower() == "one"
-        is_number = index and things[0].any_will_do and thing.number and thing.text.isalnum()
-        if (is_one or is_number) and not thing.article:
-            count = int(thing.number or 1)
-            things[index] = Description(
-                text=thing.text, count=count, several=count > 1, any_will_do=True, noun_omitted=True
-            )
-    return [
-        part if part.head is IMPLIED else replace(part, head=replace(part.head, thing=thing))
-        for part, thing in zip(parts, with_shared_nouns(things), strict=True)
-    ]
-
-
-def _things(parts: Sequence[Chain]) -> list[Description]:
-    """The things of a clause with no destination. A source at the end is that of all."""
-    things = [attach(each.head, each.without("particle").modifiers) for each in parts]
-    sources = tuple(each for each in things[-1].anchors if each.relation == "from")
-    return [replace(each, anchors=each.anchors or sources) for each in things]
-
-
 def _commands(task: Task, things: Sequence[Description], **place: object) -> Meaning:
     return Meaning([Command(task, (Reading(each, **place),)) for each in things])  # type: ignore[arg-type]
 
 
-def _has_motion(parts: Sequence[Chain]) -> bool:
-    return any(each.is_motion for part in parts for each in part.modifiers)
-
-
-def _has_exit(parts: Sequence[Chain]) -> bool:
-    """Whether the things are taken out of or off something other than the table."""
-    exits = [each for part in parts for each in part.modifiers if each.is_exit]
-    return any(each.kind == "relation" for each in exits) or bool(particles(parts) & {"out", "off"})
-
-
 def _move(parts: Sequence[Chain], action: str) -> Meaning:
     """Each thing goes to its own destination, or to the next one: "A and B in the bin"."""
-    parts, said = list(map(_with_exit, parts)), particles(parts)
-    if "aside" in said and not _has_motion(parts):
-        return _commands(Task.PLACE, _things(parts), relation="away")
+    parts, said = list(map(with_exit, parts)), particles(parts)
+    if "aside" in said and not has_motion(parts):
+        return _commands(Task.PLACE, things_of(parts), relation="away")
     is_placed = any(each.is_place and each.kind != "surface" for each in parts[-1].modifiers)
     if (
-        _has_exit(parts)
-        and not _has_motion(parts)
-        and (action == "move" or not parts[-1].has_place)
+        has_exit(parts) and not has_motion(parts) and (action == "move" or not parts[-1].has_place)
     ) and (not is_placed or parts[-1].modifiers[-1].value in ("on", "from")):
-        return _commands(Task.PLACE, _things(parts), relation="aside")
+        return _commands(Task.PLACE, things_of(parts), relation="aside")
     if not parts[-1].has_place and len(parts) == 1:
         if "away" in said:
             return (
                 _to_default(parts, _BIN)
                 if action != "move"
-                else _commands(Task.PLACE, _things(parts), relation="away")
+                else _commands(Task.PLACE, things_of(parts), relation="away")
             )
         if action == "drop" or ("down" in said and action != "move"):
-            return _commands(Task.PLACE, _things(parts), relation="table")
-    parts = [each for part in _with_shared_landmark(parts) for each in _for_each_target(part)]
+            return _commands(Task.PLACE, things_of(parts), relation="table")
+    parts = [each for part in with_shared_landmark(parts) for each in for_each_target(part)]
     commands: list[Command] = []
     banned: list[Prohibition] = []
     for part in reversed(parts):
@@ -124,7 +93,7 @@ def _move(parts: Sequence[Chain], action: str) -> Meaning:
             each.is_place and not each.is_bare_side for each in part.modifiers
         )
         if shares:
-            (thing,) = _things([part])
+            (thing,) = things_of([part])
             later = commands[0].readings[0]
             sources = tuple(each for each in later.object.anchors if each.relation == "from")
             thing = replace(thing, anchors=thing.anchors or sources)
@@ -159,42 +128,6 @@ def _separate(parts: Sequence[Chain]) -> Meaning | None:
     )
 
 
-def _with_exit(part: Chain) -> Chain:
-    """Putting a thing "outside the bowl" takes it out of the bowl."""
-    places = [each for each in part.modifiers if each.is_place]
-    if len(places) != 1 or not places[0].words.lower().startswith("outside"):
-        return part
-    leaving = replace(places[0], value="from", is_exit=True)
-    return replace(part, modifiers=tuple(leaving if m is places[0] else m for m in part.modifiers))
-
-
-def _with_shared_landmark(parts: Sequence[Chain]) -> list[Chain]:
-    """Complete "A to the left of the plate and B to the right"."""
-    found = list(parts)
-    for index, (first, second) in enumerate(pairwise(parts), 1):
-        for side, other in zip(first.modifiers[-1:], second.modifiers[-1:], strict=False):
-            way = (
-                other.zone.sides
-                if other.kind == "zone" and other.zone and not other.zone.is_absolute
-                else ()
-            )
-            if side.value in ("left_of", "right_of") and way in (("left",), ("right",)):
-                beside = replace(side, value=f"{way[0]}_of")
-                found[index] = Chain(second.head, (*second.modifiers[:-1], beside))
-    return found
-
-
-def _for_each_target(part: Chain) -> list[Chain]:
-    """Split "a cube in bin A and in bin B", which takes two cubes."""
-    *before, last = part.modifiers or (Modifier("tail"),)
-    is_repeated = (
-        before and last.joiner == "and" and last.is_place and last.value == before[-1].value
-    )
-    if not (is_repeated and part.head.thing.any_will_do and last.value in ("in", "on", "to")):
-        return [part]
-    return [Chain(part.head, tuple(before)), Chain(part.head, (*before[:-1], last))]
-
-
 def _to_default(parts: Sequence[Chain], target: Description) -> Meaning:
     """A move to the stated destination, or else to the one that the verb implies."""
     if any(
@@ -203,7 +136,7 @@ def _to_default(parts: Sequence[Chain], target: Description) -> Meaning:
     ):
         return _move(parts, "put")
     return _commands(
-        Task.PLACE, _things(parts), relation="in" if target.form else "to", target=target
+        Task.PLACE, things_of(parts), relation="in" if target.form else "to", target=target
     )
 
 
@@ -235,26 +168,17 @@ def _pick(parts: Sequence[Chain], action: str) -> Meaning:
         and not each.words.split()[0].endswith(("ing", "ed"))
         for each in parts[-1].modifiers[:1]
     )
-    if _has_motion(parts) or (action in ("get", "gather") and is_onto):
+    if has_motion(parts) or (action in ("get", "gather") and is_onto):
         return _move(parts, "put")
-    if _lies_off_to_side(parts[-1]):
-        return _commands(Task.PICK, _things(parts))
-    if particles(parts) & {"away", "aside"} or (action in ("take", "get") and _has_exit(parts)):
+    if lies_off_to_side(parts[-1]):
+        return _commands(Task.PICK, things_of(parts))
+    if particles(parts) & {"away", "aside"} or (action in ("take", "get") and has_exit(parts)):
         return _remove(parts, action)
-    if action == "take" and _leaves_table(parts) and parts[0].head.thing.several:
+    if action == "take" and leaves_table(parts) and parts[0].head.thing.several:
         return _remove(parts, action)
     if particles(parts) - {"up", "out", "off", "back"}:
         raise unreadable(" ".join(particles(parts)))
-    return _commands(Task.PICK, _things(parts))
-
-
-def _lies_off_to_side(part: Chain) -> bool:
-    """Whether "off" only locates a thing: "take the block off to the right"."""
-    return any(
-        (off.kind, off.value, side.value) == ("particle", "off", "to")
-        and bool(side.zone and side.zone.sides)
-        for off, side in pairwise(part.modifiers)
-    )
+    return _commands(Task.PICK, things_of(parts))
 
 
 def _point(parts: Sequence[Chain], action: str) -> Meaning:
@@ -271,19 +195,15 @@ def _point(parts: Sequence[Chain], action: str) -> Meaning:
         )
         for each in parts
     ]
-    return _commands(Task.POINT, _things(told))
-
-
-def _leaves_table(parts: Sequence[Chain]) -> bool:
-    return any(m.kind == "surface" and m.value == "from" for each in parts for m in each.modifiers)
+    return _commands(Task.POINT, things_of(told))
 
 
 def _remove(parts: Sequence[Chain], action: str) -> Meaning:
-    if _has_motion(parts):
+    if has_motion(parts):
         return _move(parts, "put")
-    if _leaves_table(parts) and parts[0].head.thing.several:
+    if leaves_table(parts) and parts[0].head.thing.several:
         return _to_default(parts, _BIN)
-    return _commands(Task.PLACE, _things(parts), relation="aside")
+    return _commands(Task.PLACE, things_of(parts), relation="aside")
 
 
 def _clear(parts: Sequence[Chain], action: str) -> Meaning:
@@ -307,7 +227,7 @@ def _clear(parts: Sequence[Chain], action: str) -> Meaning:
         or thing.may_be_plural
         or particles(parts) & {"away", "up"}
         or parts[-1].has_place
-        or _leaves_table(parts)
+        or leaves_table(parts)
     )
     if action != "empty" and is_cleared and not (is_holder and action == "clear"):
         return _to_default(parts, _BIN)
@@ -343,7 +263,7 @@ def _empty(parts: Sequence[Chain], contents: Description) -> Meaning:
         emptied.append(Chain(Noun(replace(contents, anchors=(source,))), said[start:]))
     if any(m.is_place and (m.kind != "surface" or m.is_motion) for m in emptied[-1].modifiers):
         return _move(emptied, "put")
-    return _commands(Task.PLACE, _things(emptied), relation="aside")
+    return _commands(Task.PLACE, things_of(emptied), relation="aside")
 
 
 def _with_second(parts: Sequence[Chain], action: str) -> Meaning:
@@ -354,7 +274,7 @@ def _with_second(parts: Sequence[Chain], action: str) -> Meaning:
         return _move(parts, "put")
     if len(parts) < 2 or not parts[1].is_second:
         raise not_understood(f"I can {action} one thing at a time.")
-    (target,), things = _things(parts[:1]), _things(parts[1:])
+    (target,), things = things_of(parts[:1]), things_of(parts[1:])
     if action == "replace":
         put = _commands(Task.PLACE, things, relation="place_of", target=IMPLIED.thing)
         return Meaning([*_commands(Task.PLACE, [target], relation="away").commands, *put.commands])
@@ -376,7 +296,7 @@ def _turn(parts: Sequence[Chain], action: str) -> Meaning:
             raise unsupported(f'I cannot turn a thing "{each.words}", only about its upright axis.')
         elif each.kind != "particle":
             kept.append(each)
-    things = _things([*parts[:-1], replace(parts[-1], modifiers=tuple(kept))])
+    things = things_of([*parts[:-1], replace(parts[-1], modifiers=tuple(kept))])
     degrees = degrees or (180.0 if "around" in particles(parts) else None)
     if degrees is None:
         raise not_understood(f'By how many degrees should I turn "{things[0].text}"?')
@@ -389,7 +309,7 @@ def _give(parts: Sequence[Chain], action: str) -> Meaning:
     *before, last = parts[-1].modifiers or (Modifier("tail"),)
     if last.is_motion and [(n.kind, n.viewpoint) for n in last.nouns] == [("viewer", "picture")]:
         return _pick([*parts[:-1], Chain(parts[-1].head, tuple(before))], "pick")  # "... to me".
-    if not _has_motion(parts) or any(
+    if not has_motion(parts) or any(
         m.nouns[0].thing.pronoun
         or (m.nouns[0].thing.name.startswith(("some", "any")) and m.nouns[0].kind == "person")
         for m in parts[-1].modifiers
