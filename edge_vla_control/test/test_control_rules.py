@@ -117,14 +117,22 @@ def test_a_thing_is_set_down_on_the_side_that_is_allowed(tmp_path):
     [
         ROUND_THE_CARD,
         zone((0.4, -0.25, 0), (0.5, -0.15, 0.01)),
-        zone((0.45, -0.3, 0.2), (0.6, -0.1, 0.25)),
         zone((0.52, 0.22, 0), (0.58, 0.28, 0.005)),
     ],
-    ids=["the target", "the object", "only the wrist", "only the load"],
+    ids=["the target", "the object", "only the load"],
 )
 def test_work_in_a_zone_is_refused_before_it_starts(tmp_path, box):
-    rig = Rig(rules=write_rules(tmp_path, keep_out={"zone": box}), grasp_generator="top_down")
+    rig = rig_with(tmp_path, keep_out={"zone": box})
     refused(rig, "keep_out", rig.run, MotionPrimitive.PICK, box_and_card(), step_of())
+
+
+def test_a_zone_above_the_object_needs_a_tilted_grasp(tmp_path):
+    box = zone((0.45, -0.3, 0.2), (0.6, -0.1, 0.25))
+    rules = write_rules(tmp_path, keep_out={"zone": box})
+    upright, tilting = Rig(rules=rules, grasp_generator="top_down"), Rig(rules=rules)
+    refused(upright, "keep_out", upright.run, MotionPrimitive.PICK, box_and_card(), step_of())
+    assert carry(tilting, box_and_card())[:2] == pytest.approx((0.55, 0.25), abs=0.01)
+    assert not enters(tilting.robot, box)
 
 
 def test_a_rule_is_not_blamed_for_what_is_impossible_anyway(tmp_path):
