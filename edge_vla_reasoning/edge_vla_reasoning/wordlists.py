@@ -13,6 +13,8 @@ INVISIBLE_QUALITIES = frozenset(_LISTS["invisible"].split(", "))
 """Adjectives that no picture can confirm."""
 MARKINGS = frozenset(_LISTS["markings"].split(", "))
 """Words for patterns and marks, which a single-coloured thing cannot have."""
+PAINTABLE_MATERIALS = frozenset(_LISTS["materials"].split(", "))
+"""Materials that may have any colour."""
 BIN_NOUNS = frozenset(_LISTS["bins"].split(", "))
 UNIVERSAL_WORDS = frozenset(_LISTS["universal"].split(", "))
 COPULAS = frozenset(_LISTS["copulas"].split(", "))
@@ -35,7 +37,9 @@ def is_broad(name: str) -> bool:
 
 def covers(name: str, listed: str) -> bool:
     """Whether the vocabulary name ``listed`` is a kind of ``name``, as "taxi" is of "car"."""
-    return any(
-        each in (listed, *listed.split()) or listed in _LISTS["covers"].get(each, "").split(", ")
-        for each in singulars(name)
-    )
+    return loosely_covers(name, listed) or not singulars(name).isdisjoint((listed, *listed.split()))
+
+
+def loosely_covers(name: str, listed: str) -> bool:
+    """Whether the name will do for ``listed``, though they share no word: "cup" for "mug"."""
+    return any(listed in _LISTS["covers"].get(each, "").split(", ") for each in singulars(name))

@@ -27,40 +27,52 @@ broad: >-
   tier, haustier, vogel, insekt, obst, frucht, gemuse, essen, getrank, blume, pflanze, fahrzeug,
   werkzeug, oiseau, insecte, legume, nourriture, boisson, fleur, plante, vehicule, outil
 
-# Each of these names also covers the vocabulary's names after it.
+# Each of these names also covers the vocabulary's names or categories after it.
 covers:
   bag: handbag, backpack, packet, suitcase
   bear: panda
   beetle: ladybug
-  bin: basket, bucket, tray
-  book: notebook
-  bottle: jar, canister
+  ball: baseball, basketball, softball, marble
+  bin: basket, bucket, tray, plastic container
+  book: notebook, textbook, magazine
+  bottle: jar, canister, thermos, soap dispenser, vial
+  block: cube
+  bowl: colander
+  box: food container, bin
   bread: sandwich
   cake: cupcake, pie
-  can: canister, soda
+  can: canister, wipes canister, soda
   candy: lollipop, chocolate
   car: taxi
   chicken: chick
   computer: laptop
+  container: bin, tray, basket, bucket, canister, wipes canister, jar, butter tub, lunch box, bowl
   cow: bull
-  cup: mug, coffee, tea, trophy, drinking glass, juice, soda
+  cup: mug, coffee, tea, trophy, drinking glass, juice, soda, tumbler, beaker
+  cutlery: fork, spoon, knife
+  dish: plate, bowl
+  drink: water bottle, soda bottle, soda can, wine bottle
   fish: shark
+  food: fruit, vegetable, food can, food box
   glass: wine, beer, cocktail, milk, juice, glasses
   glasses: sunglasses
   hat: cap, helmet
   house: office building, school
   monkey: gorilla
   moon: crescent
-  mug: cup, coffee, tea, beer
+  mug: cup, plastic cup, tumbler, coffee, tea, beer
   notebook: laptop, book
-  pen: marker
+  pen: marker, highlighter
   planet: globe
   pot: pan, teapot, potted plant
   sandwich: hamburger, hot dog
   ship: sailboat
   shoe: boot
+  tin: can, food can, soup can, meat can, sardine can, coffee can
   train: tram
   truck: fire engine
+  tub: food container, plastic container, wipes canister, yogurt cup
+  utensil: fork, spoon, knife
 
 # Real words that are one typo away from a word of the grammar or of the vocabulary, and that could
 # be a part of a name. They are never corrected.
@@ -86,6 +98,8 @@ markings: >-
   striped, stripy, stripe, stripes, dotted, dot, dots, spotted, spots, checked, checkered, chequered,
   patterned, pattern, sticker, stickers, label, labels, labelled, labeled, logo, barcode, writing, text,
   print, printed, marked, mark, markings, picture, multicoloured, multicolored
+
+materials: wooden, wood, plastic, rubber, ceramic, metal, steel, foam, cardboard, paper
 
 bins: container, bin, tray, tote, basket, tub, crate
 

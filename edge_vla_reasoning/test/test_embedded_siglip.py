@@ -15,7 +15,11 @@ import transformers
 
 from edge_vla_reasoning.backends.embedded.dense import Backend, choose_backend
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
-from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocabulary
+from edge_vla_reasoning.backends.embedded.vocabulary import (
+    PHOTO,
+    PRINTED_CATEGORIES,
+    load_vocabulary,
+)
 
 
 def load(precision):
@@ -74,7 +78,10 @@ def test_vectors_agree_with_transformers_and_with_those_shipped(ours):
 
     vocabulary = load_vocabulary(encode_one)
     with np.load(files("edge_vla_reasoning.backends.embedded") / "vocabulary.npz") as shipped:
-        phrases = (*vocabulary.names, *map(TOP_VIEW.format, vocabulary.top_views))
+        things = (
+            n for n in vocabulary.names if vocabulary.category_of(n) not in PRINTED_CATEGORIES
+        )
+        phrases = (*vocabulary.names, *map(PHOTO.format, things))
         assert tuple(shipped["names"]) == phrases, "stale: see vocabulary.txt"
     picture = np.random.default_rng(0).integers(0, 256, (224, 224, 3), dtype=np.uint8)
     tokenizer = transformers.PreTrainedTokenizerFast(

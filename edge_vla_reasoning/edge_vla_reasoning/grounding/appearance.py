@@ -35,6 +35,10 @@ _SAME_BRIGHTNESS = 25.0  # Channel value, 0 to 255.
 _MAX_THUMBNAIL_DIFFERENCE = 50.0  # Channel value in any thumbnail pixel, 0 to 255.
 
 _PLAIN_SHARE = 0.95  # An entity is single-coloured if this fraction of its pixels match.
+# An evenly painted thing: the tolerances, and the fractions of it that must be within them.
+_EVEN_LEVELS, _MIN_FACE_SHARE = 1.0, 0.28
+_EVEN_TINT, _MIN_TINT_SHARE = 0.008, 0.9
+_MODE_SAMPLES = 32
 _VIVID_SATURATION = 0.4
 _THUMBNAIL_PX = 16
 
@@ -97,13 +101,18 @@ def largest_share(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> 
     return max((shares[each] for each in colours), default=1.0)
 
 
+def least_share(wanted: Description, shares: Mapping[Colour, float]) -> float:
+    """How much of an entity has the colours asked for, going by the rarest of them."""
+    if wanted.several:  # Each of "the red and blue cubes" has just one of the colours.
+        return largest_share(wanted.colours, shares)
+    return min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
+
+
 def colour_fit(wanted: Description, entity: Entity, shares: Mapping[Colour, float]) -> float:
     """How much of the entity has the colours asked for, or 0 if that is too little."""
     if not wanted.colours:
         return 1.0
-    share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
-    if wanted.several:  # Each of "the red and blue cubes" has just one of the colours.
-        share = largest_share(wanted.colours, shares)
+    share = least_share(wanted, shares)
     enough = max(_MIN_COLOUR_SHARE, _MIN_COLOUR_RATIO * max(shares.values()))
     return share if share >= (_MIN_CARD_COLOUR_SHARE if entity.is_flat else enough) else 0.0
 
@@ -146,6 +155,23 @@ def look_alike(one: Entity, other: Entity) -> bool:
 def is_plain(entity: Entity) -> bool:
     """Whether the entity has a single colour, and so shows no picture or text."""
     return _plain_colour(entity) is not None
+
+
+def is_evenly_painted(entity: Entity) -> bool:
+    """Whether a face of the entity has one exact colour, or all of it has one exact tint.
+
+    No natural surface has either, so whatever else such a thing shows is printed on it.
+    """
+    colours = entity.picture[::4, ::4][entity.picture[::4, ::4, 3] > 0][:, :3].astype(np.float64)
+    return not len(colours) or (
+        _commonest_share(colours, _EVEN_LEVELS) >= _MIN_FACE_SHARE
+        or _commonest_share(_tint(colours), _EVEN_TINT) >= _MIN_TINT_SHARE
+    )
+
+
+def _commonest_share(values: FloatArray, tolerance: float) -> float:
+    samples = values[:: len(values) // _MODE_SAMPLES + 1, None]
+    return float((np.abs(values - samples).max(axis=2) <= tolerance).mean(axis=1).max())
 
 
 def _plain_colour(entity: Entity) -> FloatArray | None:

@@ -60,14 +60,9 @@ def has_cup_shape(entity: Entity) -> bool:
     return entity.is_hollow and is_rounded(entity) and is_narrow
 
 
-def has_rounded_rim(entity: Entity) -> bool:
-    """Whether the top of a round entity curves down towards its edge, as a fruit's does."""
-    if entity.size_m[:2].max() > _MAX_ROUND_ASPECT * entity.size_m[:2].min():
-        return False
-    radius_m = entity.size_m[:2].mean() / 2
-    offsets_m = np.linalg.norm((entity.points_m - entity.center_m)[:, :2], axis=1)
-    rim_m = entity.points_m[offsets_m > 0.8 * radius_m, 2]
-    return bool(len(rim_m) and entity.top_z_m - np.median(rim_m) > _MAX_LEVEL_DROP * radius_m)
+def has_regular_shape(entity: Entity) -> bool:
+    """Whether the entity is a box, a ball, a cylinder or a rectangular bin."""
+    return not is_rounded(entity) if entity.is_hollow else bool(solid_of(entity))
 
 
 def _is_level_along_both_axes(entity: Entity) -> bool:

@@ -37,6 +37,7 @@ class Row(StrictModel):
     """A picture or printed text. ``right`` phrases name it, and ``wrong`` ones name look-alikes."""
 
     emoji: str | None = None
+    logo: str | None = None
     text: str | None = None
     on_box: bool = False
     portrait: Portrait | None = None
@@ -67,7 +68,7 @@ def scene_of(row: Row) -> Scene:
         return _scene_with_solid(row)
     color, kind = (_BOX_COLOR, EntityKind.OBJECT) if row.on_box else (None, EntityKind.CARD)
     looks = Appearance(
-        name="it", emoji=row.emoji, text=row.text, portrait=row.portrait, color=color
+        name="it", emoji=row.emoji, logo=row.logo, text=row.text, portrait=row.portrait, color=color
     )
     face = draw_face(looks, (256, 256))
     picture = face.resize((_CAMERA_PX, _CAMERA_PX)).resize((_PICTURE_PX, _PICTURE_PX))

@@ -7,14 +7,14 @@ from functools import partial
 from itertools import pairwise
 from math import inf
 
-import numpy as np
 from rapidfuzz.distance import OSA
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
+from edge_vla_reasoning.backends.embedded.photo_scorer import Sighting
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, PRINTED_CATEGORIES
+from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH
 from edge_vla_reasoning.grounding.labels import is_code, spells, terms_of
 from edge_vla_reasoning.spelling import fold, one_typo_away, words_of
 
@@ -25,10 +25,7 @@ _NO_LOOK_ALIKES = str.maketrans("", "", "01")  # Removes the digits that may be 
 _OCR_CREDIT = 1.5  # Bonus in logits for the character that OCR read, over similar ones.
 _GLYPH_MARGIN = 3.0  # How many logits a character may score below the best vocabulary name.
 _MIN_PRINT_HEIGHT = 0.2  # Minimum height of large text, as a fraction of the picture's height.
-_MIN_ELEVATION_DEG = 60.0  # Minimum camera elevation, seen from the object, for a top view.
-_MIN_LOGIT = 15.5  # A top view counts as recognised only if its best name scores at least this.
-_TIE_TOLERANCE = 1e-3  # In logits. Keeps rounding from ranking a vocabulary name below itself.
-_SHAPE_CATEGORIES = ("shape", "solid")  # Categories that fit any object with that outline.
+_MIN_RUN_CHARACTERS = 5  # A shorter name may occur inside other print by chance.
 
 
 class EntityReader:
@@ -36,12 +33,17 @@ class EntityReader:
 
     def __init__(self, features: FeatureCache, cancel: CancelToken) -> None:
         self.features, self.scorer, self.vocabulary = features, features.scorer, features.vocabulary
+        self.photos, self.is_photo = features.photos, features.is_photo
         self._cancel = cancel
 
     def vectors(self, entities: Sequence[Entity]) -> list[Vectors]:
         """SigLIP2's embedding of each entity's picture."""
         self._cancel.raise_if_cancelled()
         return self.features.picture_vectors(entities, self._cancel)
+
+    def sighting(self, entity: Entity) -> Sighting:
+        size_m = entity.size_m if len(entity.points_m) else None
+        return Sighting(self.vectors([entity])[0], size_m, entity.is_hollow)
 
     def listed_name(self, entity: Entity) -> str:
         """The name in the vocabulary that fits the entity best."""
@@ -97,6 +99,15 @@ class EntityReader:
             return min(len(wanted) / len(printed), 1.0)
         return 0.0
 
+    def is_printed(self, name: str, entity: Entity, *, turned: bool = False) -> bool:
+        """Whether the name is in a package's print, whose words OCR often runs together."""
+        if self.share_read(name, entity):
+            return True
+        read = self.features.turned_lines if turned else self.features.text_lines
+        text = "".join(words_of(" ".join(line.text for line in read(entity, self._cancel))))
+        run = "".join(words_of(name))
+        return len(run) >= _MIN_RUN_CHARACTERS and not is_code(name) and run in text
+
     def is_word(self, word: str) -> bool:
         """Whether this is a real word or its plural."""
         return self.features.is_word(word) or self.features.is_word(word.removesuffix("s"))
@@ -123,26 +134,6 @@ class EntityReader:
             return next(iter(one_typo_away(word, listed)), word)
 
         return " ".join(map(correct, name.split()))
-
-    def matches_from_above(self, name: str, entity: Entity, scene: Scene) -> bool:
-        """Whether the name scores well for the top view, and no vocabulary name beats it."""
-        if (
-            not _is_seen_from_above(entity, scene)
-            or self.vocabulary.category_of(name) in _SHAPE_CATEGORIES
-        ):
-            return False
-        if self.category(entity) in PRINTED_CATEGORIES:  # Logos and faces have no top view.
-            return False
-        logit, _, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
-        return logit >= max(best_logit - _TIE_TOLERANCE, _MIN_LOGIT)
-
-    def is_something_else(self, name: str, entity: Entity, scene: Scene) -> bool:
-        """Whether the object's top view is recognised as a vocabulary name other than ``name``."""
-        if not _is_seen_from_above(entity, scene):
-            return False
-        logit, best, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
-        is_a_thing = self.vocabulary.category_of(best) not in _SHAPE_CATEGORIES
-        return is_a_thing and best_logit >= max(logit + _TIE_TOLERANCE, _MIN_LOGIT)
 
     def _share_of_code(self, name: str, entity: Entity) -> float:
         """Like `share_read`, but only the words around the code may be misspelt."""
@@ -178,6 +169,8 @@ class EntityReader:
         return may_misread or not is_one_replaced
 
     def _best_listed(self, entity: Entity) -> int:
+        if self.is_photo(entity):
+            return int(self.photos.listed_logits(self.sighting(entity)).argmax())
         (vector,) = self.vectors([entity])
         return int(self.scorer.listed_logits(vector, is_hollow=entity.is_hollow).argmax())
 
@@ -230,8 +223,3 @@ def _is_similar(wanted: str, printed: str) -> bool:
     if any(character.isdigit() for character in wanted + printed.translate(_NO_LOOK_ALIKES)):
         return False
     return OSA.distance(wanted, printed) <= min(max(len(wanted), len(printed)) // 4, 2)
-
-
-def _is_seen_from_above(entity: Entity, scene: Scene) -> bool:
-    x, y, z = scene.view_of(entity).camera.optical_to_base[:3, 3] - entity.center_m
-    return not entity.is_flat and np.degrees(np.arctan2(z, np.hypot(x, y))) >= _MIN_ELEVATION_DEG

@@ -13,11 +13,18 @@ from edge_vla_common.types.description import Colour
 from edge_vla_common.types.scene import Entity, Picture
 from edge_vla_reasoning.backends.embedded.name_scorer import NameScorer
 from edge_vla_reasoning.backends.embedded.ocr import Line, TextReader
+from edge_vla_reasoning.backends.embedded.photo_scorer import PhotoScorer
 from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocabulary
+from edge_vla_reasoning.backends.embedded.vocabulary import PHOTO, load_vocabulary
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
-from edge_vla_reasoning.grounding.appearance import colour_shares, is_plain, isolated
+from edge_vla_reasoning.grounding.appearance import (
+    colour_shares,
+    is_evenly_painted,
+    is_plain,
+    isolated,
+)
+from edge_vla_reasoning.grounding.forms import has_regular_shape
 from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
@@ -41,7 +48,9 @@ class _Features:
 
     vector: Vectors | None = None
     lines: tuple[Line, ...] | None = None
+    turned_lines: tuple[Line, ...] | None = None
     colours: dict[Colour, float] | None = None
+    is_evenly_painted: bool | None = None
 
 
 class FeatureCache:
@@ -58,7 +67,8 @@ class FeatureCache:
         self._keys: WeakKeyDictionary[Entity | _Crop, bytes] = WeakKeyDictionary()
         self.vocabulary = load_vocabulary(siglip.encode_phrases)
         listed = dict(zip(self.vocabulary.names, self.vocabulary.vectors, strict=True))
-        listed |= {TOP_VIEW.format(name): each for name, each in self.vocabulary.top_views.items()}
+        prompts = map(PHOTO.format, self.vocabulary.names)
+        listed |= dict(zip(prompts, self.vocabulary.photo_vectors, strict=True))
 
         @lru_cache(_MAX_PHRASES)
         def phrase_vector(phrase: str) -> Vectors:
@@ -67,6 +77,7 @@ class FeatureCache:
 
         self.phrase_vector = phrase_vector
         self.scorer = NameScorer(self.vocabulary, phrase_vector, siglip.logit_scale)
+        self.photos = PhotoScorer(self.vocabulary, phrase_vector, siglip.logit_scale)
 
     def is_word(self, word: str) -> bool:
         """Whether this is a real word, and therefore not a typo."""
@@ -94,17 +105,34 @@ class FeatureCache:
     def crop_vector(self, picture: Picture, is_flat: bool, cancel: CancelToken) -> Vectors:
         return self.picture_vectors([_Crop(picture, is_flat)], cancel)[0]
 
+    def is_photo(self, entity: Entity) -> bool:
+        """Whether the picture is of a real thing, as opposed to a card or a painted solid."""
+        if entity.is_flat:
+            return False
+        each = self._features(entity)
+        if each.is_evenly_painted is None:
+            each.is_evenly_painted = is_evenly_painted(entity)
+        return not (each.is_evenly_painted and has_regular_shape(entity))
+
     def text_lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
         """The lines of text that OCR finds in the picture."""
         each = self._features(entity)
         if each.lines is None:
             cancel.raise_if_cancelled()
-            # Hide all that is not the container itself, or its contents' print would be its own.
-            picture = isolated(entity.picture, entity.is_flat or entity.is_hollow)
-            lines = self._reader.read(picture, is_card=entity.is_flat)
+            lines = self._reader.read(self._ocr_input(entity), is_card=entity.is_flat)
             is_outline = sum(len(line.text) for line in lines) == 1 and is_plain(entity)
             each.lines = () if is_outline else lines  # OCR reads a plain ball as O.
         return each.lines
+
+    def turned_lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
+        """The lines after a half turn. OCR reads only print that runs rightwards or downwards."""
+        each = self._features(entity)
+        if each.turned_lines is None:
+            cancel.raise_if_cancelled()
+            each.turned_lines = self._reader.read(
+                self._ocr_input(entity)[::-1, ::-1], is_card=False
+            )
+        return each.turned_lines
 
     def known_text(self, entity: Entity) -> str:
         """The entity's print if OCR has run on it, and otherwise ""."""
@@ -115,6 +143,11 @@ class FeatureCache:
         if each.colours is None:
             each.colours = colour_shares(entity)
         return each.colours
+
+    def _ocr_input(self, entity: Entity) -> Picture:
+        # Hide all that is not the thing itself, or the print of its contents or its neighbours
+        # would be its own.
+        return isolated(entity.picture, entity.is_flat or entity.is_hollow or self.is_photo(entity))
 
     def _features(self, entity: Entity | _Crop) -> _Features:
         key = self._keys.get(entity)

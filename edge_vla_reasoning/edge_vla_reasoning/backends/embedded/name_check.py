@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from rapidfuzz.distance import OSA
 
 from edge_vla_common.types.description import Description
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO, PRINTED_CATEGORIES
 from edge_vla_reasoning.grounding.forms import solid_of
@@ -22,6 +22,8 @@ from edge_vla_reasoning.wordlists import covers, is_broad, singulars
 # How many logits another name may lead by. More for names outside the vocabulary (rare synonyms).
 _LISTED_MARGIN, _UNLISTED_MARGIN = 1.75, 3.0
 _UNRELATED_MARGIN = 6.0  # For non-flat objects, whose top view often resembles something unrelated.
+_MAX_PHOTO_SHORTFALL = 6.0  # A generative model knows real things better, so it gets leeway.
+_MAX_LABEL_WORDS = 3  # More print than this is packaging, where some word is always a near miss.
 _MAX_GLYPH_LAG = 4.0  # In logits. A character that scores further behind is not a look-alike.
 # Groups of categories that can be confused with each other, but not with plain solids or text.
 _FAMILIES = (("animal", "bird", "insect"), ("fruit", "vegetable"), ("plant", "flower"))
@@ -32,19 +34,20 @@ def check_names(
     wanted: Description,
     found: Sequence[Entity],
     among: Sequence[Entity],
-    scene: Scene,
     reader: EntityReader,
 ) -> Matches:
     """Separate look-alikes from ``found``, and add any of ``among`` with nearly matching text."""
     if wanted.only_form and not wanted.shows_symbol:
         return Matches(list(found))
     words, seen = words_to_read(wanted), {}
+    # A real thing that did not match is no look-alike, whatever its packaging says.
+    among = [each for each in among if each in found or not reader.is_photo(each)]
     for entity in among:
-        if _is_printed_on(wanted, entity, reader):
+        if _is_listed_photo(wanted, entity, reader) or _is_printed_on(wanted, entity, reader):
             continue
         if _is_near_miss(words, entity, reader, is_match=entity in found):
             seen[entity] = _name_by_print(entity, reader)
-        elif entity in found and (other := _better_name(wanted, entity, scene, reader)):
+        elif entity in found and (other := _better_name(wanted, entity, reader)):
             seen[entity] = f"the {other}"
     if not seen:
         return Matches(list(found))
@@ -56,6 +59,13 @@ def check_names(
         or (entity not in seen and _is_recognised(wanted, entity, entity in found, reader))
     ]
     return Matches(certain_matches, look_alikes=seen)
+
+
+def _is_listed_photo(wanted: Description, entity: Entity, reader: EntityReader) -> bool:
+    """Whether the entity is a real thing whose best listed name is a kind of the user's."""
+    return reader.is_photo(entity) and reader.photos.is_kind(
+        reader.listed_name(entity), wanted.name
+    )
 
 
 def _is_character(words: Sequence[str]) -> bool:
@@ -82,6 +92,8 @@ def _is_near_miss(
     if _is_character(words):
         return -_MAX_GLYPH_LAG < reader.glyph_lead(words[0], entity) < 0
     printed, typed = words_of(reader.printed(entity)) if words else [], "".join(words)
+    if reader.is_photo(entity) and len(printed) > _MAX_LABEL_WORDS:
+        return False
     # Compare each run of words without spaces, because OCR joins and splits words.
     pairs = [
         (typed, printed[start : start + count])
@@ -113,13 +125,19 @@ def _name_by_print(entity: Entity, reader: EntityReader) -> str:
     return name_by_print(text, entity)
 
 
-def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: EntityReader) -> str:
+def _better_name(wanted: Description, entity: Entity, reader: EntityReader) -> str:
     """The vocabulary name that fits the picture clearly better than the user's name, or ""."""
     name = fold(reader.correct_spelling(without_form(wanted)))
     is_description = wanted.clues or (wanted.has_clause and not wanted.form)
     if not name or is_description or wanted.is_written or wanted.shows_symbol:
         return ""
     best, category = reader.listed_name(entity), reader.category(entity)
+    if reader.is_photo(entity):
+        shortfall = reader.photos.shortfall(wanted.name, reader.sighting(entity))
+        if shortfall <= _MAX_PHOTO_SHORTFALL or is_broad(wanted.name):
+            return ""
+        is_printed = any(reader.is_printed(name, entity, turned=each) for each in (False, True))
+        return "" if is_printed else best
     if category == LOGO and (brand := f"{name} {LOGO}") in reader.vocabulary.names:
         return best if _logits_behind_best(brand, entity, reader) > _LISTED_MARGIN else ""
     listed = next((each for each in singulars(name) if each in reader.vocabulary.names), "")
@@ -145,8 +163,6 @@ def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: Enti
             _UNRELATED_MARGIN if is_unrelated_object else margin
         ):
             return ""
-    if reader.matches_from_above(listed or name, entity, scene):
-        return ""
     return (solid_of(entity) or best) if category in _VAGUE_CATEGORIES else best
 
 
@@ -159,7 +175,9 @@ def _is_recognised(
         return False
     if not is_match:
         return reader.listed_name(entity) in singulars(name)
-    is_covered = is_broad(name) or covers(name, reader.listed_name(entity))
+    is_covered = (
+        reader.is_photo(entity) or is_broad(name) or covers(name, reader.listed_name(entity))
+    )
     return is_covered or _logits_behind_best(name, entity, reader) <= _UNLISTED_MARGIN
 
 

@@ -1,4 +1,4 @@
-"""Scores how well a name fits a picture, in a way that can be compared with a fixed threshold.
+"""Scores how well a name fits artwork, in a way that can be compared with a fixed threshold.
 
 Raw SigLIP2 scores are unsuitable: "goose" on a swan may equal "farm animal" on a cow. The
 vocabulary separates them: "goose" is *listed* in it and "swan" beats it, whereas "farm animal" is
@@ -11,32 +11,31 @@ from math import inf
 import numpy as np
 from scipy.special import expit
 
+from edge_vla_reasoning.backends.embedded.calibration import (
+    HAND_SET,
+    WEIGHTS,
+    Evidence,
+    shortfall_of,
+)
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import LOGO, TOP_VIEW, Vocabulary
+from edge_vla_reasoning.backends.embedded.vocabulary import LOGO, VESSEL_CATEGORIES, Vocabulary
 
-# The weights of a logistic regression, fitted to names and hints for emoji and logos at 70 px.
-_GOOD_FIT = 17.55
-_SCORE_WEIGHT = 1.1
-_AGREEMENT_WEIGHT = 6.35
-_BEATEN_WEIGHT = 0.5
-_LOGO_HANDICAP = 2.7  # Offsets the higher score of any phrase that ends in "logo".
-# Adjustments in logits that are not part of the regression.
+# Adjustments in logits that are set by hand.
 _NOT_HOLLOW_HANDICAP = 4.0  # Penalty on non-container names when the entity is hollow.
 _VAGUENESS_CREDIT = 1.0  # Bonus for hints: "something to wear" scores lower than "hat".
 _BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Extra penalty, since any face scores well for "man in a hat".
 
 
 class NameScorer:
-    """Computes a name's *shortfall* in logits: 0 or less for a good fit, 3 for a 50% chance."""
+    """Computes a name's shortfall for a card or an evenly painted solid. See `calibration`."""
 
     def __init__(
         self, vocabulary: Vocabulary, phrase_vector: Callable[[str], Vectors], logit_scale: float
     ) -> None:
         self._vocabulary, self._phrase_vector, self._scale = vocabulary, phrase_vector, logit_scale
         self._is_logo = np.array(vocabulary.categories) == LOGO
-        can_be_hollow = np.isin(vocabulary.categories, ("tableware", "packaging"))
+        can_be_hollow = np.isin(vocabulary.categories, VESSEL_CATEGORIES)
         self._unlikely_if_hollow = ~can_be_hollow * np.float32(_NOT_HOLLOW_HANDICAP)
-        self._top_views = np.stack(list(vocabulary.top_views.values()))
         # Subtract the mean embedding, separately for logos, so that cosines compare meaning only.
         self._centres = {
             is_logo: vocabulary.vectors[self._is_logo == is_logo].mean(axis=0)
@@ -62,16 +61,6 @@ class NameScorer:
             (self._phrase_vector(name) - self._phrase_vector(rival)) @ picture
         )
 
-    def top_view_scores(self, name: str, picture: Vectors) -> tuple[float, str, float]:
-        """The name's logit, the best listed name and its logit, all with the `TOP_VIEW` prompt.
-
-        That prompt raises every score for a top view, so do not compare these with other logits.
-        """
-        listed = self._top_views @ picture
-        own = self._phrase_vector(TOP_VIEW.format(name)) @ picture
-        best = list(self._vocabulary.top_views)[int(listed.argmax())]
-        return self._scale * float(own), best, self._scale * float(listed.max())
-
     def least_shortfall(
         self, names: Iterable[str], picture: Vectors, *, is_hollow: bool, enough: float
     ) -> float:
@@ -88,10 +77,14 @@ class NameScorer:
         return least
 
     def shortfall(self, name: str, picture: Vectors, *, is_hollow: bool = False) -> float:
+        best = int(self.listed_logits(picture, is_hollow=is_hollow).argmax())
+        if name == self._vocabulary.categories[best]:
+            return 0.0
+        return shortfall_of(self.evidence(name, picture, is_hollow=is_hollow), WEIGHTS["artwork"])
+
+    def evidence(self, name: str, picture: Vectors, *, is_hollow: bool = False) -> Evidence:
         logits = self.listed_logits(picture, is_hollow=is_hollow)
         category = self._vocabulary.categories[int(logits.argmax())]
-        if name == category:
-            return 0.0
         # Append "logo", because SigLIP2 associates a logo with its products only in such phrases.
         is_logo = category == LOGO
         phrase = self._phrase_vector(f"{name} {LOGO}" if is_logo and LOGO not in name else name)
@@ -111,15 +104,14 @@ class NameScorer:
         # From 0 to 1: how nearly the phrase is a synonym of some listed name.
         is_listed = float(np.clip((nearest - 0.6) / 0.3, 0.0, 1.0))
 
-        fit = _SCORE_WEIGHT * score + _AGREEMENT_WEIGHT * agreement
-        fit -= _BEATEN_WEIGHT * is_listed * beaten_by
-        if is_logo:
-            fit -= _LOGO_HANDICAP
-        elif category == "person":
-            fit -= _BEATEN_WEIGHT_FOR_PEOPLE * beaten_by
-        elif nearest < 0.5 < agreement:
-            fit += _VAGUENESS_CREDIT
-        return _GOOD_FIT - fit
+        hand_set = _VAGUENESS_CREDIT * (nearest < 0.5 < agreement and not is_logo)
+        return {
+            "score": score,
+            "agreement": agreement,
+            "beaten": is_listed * beaten_by,
+            "is_logo": float(is_logo),  # Any phrase scores higher if it ends in "logo".
+            HAND_SET: -_BEATEN_WEIGHT_FOR_PEOPLE * beaten_by if category == "person" else hand_set,
+        }
 
 
 def _unit(vectors: Vectors) -> Vectors:

@@ -12,9 +12,10 @@ from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.vocabulary import LOGO
 from edge_vla_reasoning.grounding.appearance import is_plain
+from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.look_alikes import without_form
 from edge_vla_reasoning.grounding.qualities import is_invisible
-from edge_vla_reasoning.wordlists import is_broad, singulars
+from edge_vla_reasoning.wordlists import PAINTABLE_MATERIALS, is_broad, singulars
 
 # From these gains on, the quality is there. A plain surface suits any material a little, and a word
 # for a class ("sea animal") says no more than the picture's own name does.
@@ -36,6 +37,8 @@ def judge_quality(
         return True, None  # A typo for its colour.
     if is_invisible(quality):
         return None, None
+    if quality in PAINTABLE_MATERIALS and wanted.colours:
+        return True, None  # Paint hides the material, so the colour says which one is meant.
     # A compound such as "teddy bear", or the contents of a box, may be what the picture shows.
     contents = reader.correct_spelling(without_form(wanted))
     if reader.listed_name(entity) in singulars(name) | singulars(contents) and quality in name:
@@ -43,9 +46,28 @@ def judge_quality(
     rest = " ".join(f" {name} ".replace(f" {quality} ", " ", 1).split()) or "object"
     if quality not in name:
         name = f"{rest} {quality}" if " " in quality else f"{quality} {rest}"
+    if reader.is_photo(entity):
+        is_adjective = quality in wanted.qualities or quality.endswith(("ed", "en"))
+        return _judge_photo(quality, name, rest, entity, reader, is_adjective or " " in quality)
+    is_named_for_material = quality in PAINTABLE_MATERIALS and reader.vocabulary.knows(rest)
+    if is_named_for_material and solid_of(entity) == "box" and not wanted.form:
+        return True, None  # The material is a part of the name, which was matched as a whole.
     suffix = f" {LOGO}" if reader.category(entity) == LOGO and LOGO not in name else ""
     (picture,) = reader.vectors([entity])
     gain = reader.scorer.lead(name + suffix, f"ordinary {rest}{suffix}", picture)
     enough = _MIN_CLASS_GAIN if entity.is_flat and is_broad(rest) else _MIN_GAIN
     enough = _MIN_PLAIN_GAIN if is_plain(entity) else enough
+    return (None if _ABSENT_GAIN <= gain < enough else gain >= enough), gain
+
+
+def _judge_photo(
+    quality: str, name: str, rest: str, entity: Entity, reader: EntityReader, needs_proof: bool
+) -> tuple[bool | None, float | None]:
+    """A noun or a brand, as in "soup can", needs no proof: the photo matched it with the name."""
+    is_noun = not needs_proof and any(map(reader.vocabulary.knows, singulars(quality)))
+    is_listed = reader.photos.is_kind(reader.listed_name(entity), name)
+    if is_noun or is_listed or reader.is_printed(quality, entity):
+        return True, None
+    gain = reader.photos.lead(name, f"ordinary {rest}", reader.sighting(entity))
+    enough = _MIN_GAIN if needs_proof else _ABSENT_GAIN
     return (None if _ABSENT_GAIN <= gain < enough else gain >= enough), gain

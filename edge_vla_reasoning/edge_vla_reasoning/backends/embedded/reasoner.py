@@ -24,7 +24,8 @@ class EmbeddedReasoner(SiglipReasoner):
         with self._recogniser(scene, cancel, for_query=False) as recogniser:
             # Run OCR and colours first: they are fast and often needed, and a goal may interrupt.
             for entity in scene.entities:
-                features.text_lines(entity, cancel)
+                if not features.is_photo(entity):  # Packaging is slow to read, and rarely needed.
+                    features.text_lines(entity, cancel)
                 features.colours(entity)
             # Non-flat entities are listed twice, to go first. The cache skips the repeats.
             features.picture_vectors([*non_flat, *scene.entities], cancel)

@@ -1,11 +1,13 @@
 """The embedded `Recogniser`, which matches descriptions by SigLIP2, OCR, colour and shape.
 
-Names are scored by their *shortfall*, in logits: 0 or less for a good fit. See `NameScorer`.
+Names are scored by their *shortfall*, in logits: 0 or less for a good fit. See `calibration`.
+Real things are left to the `PhotoMatcher`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from math import inf
 
 from edge_vla_common.protocols.interpreter import Interpreter
@@ -13,6 +15,7 @@ from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.name_check import check_names
+from edge_vla_reasoning.backends.embedded.photo_matcher import PhotoMatcher
 from edge_vla_reasoning.backends.embedded.quality_check import judge_quality
 from edge_vla_reasoning.backends.embedded.symbols import match_symbols
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
@@ -23,7 +26,6 @@ from edge_vla_reasoning.grounding.forms import (
     SHAPE_NOUNS,
     fits_form,
     has_cup_shape,
-    has_rounded_rim,
     is_rounded,
     nearly_fits_form,
     solid_of,
@@ -42,13 +44,14 @@ _MAIN_COLOUR_SHARE = 0.6  # A label includes a colour that covers at least this 
 _BLANK_SPREAD = 22.0  # Largest standard deviation on a blank card, out of 255. Allows a shadow.
 _HINT_LENIENCY = 1.5  # Factor on the absence margin for hints, which score lower than names.
 _FORM_CREDIT = 2.0  # In logits, for an entity whose measured shape is the one named.
+_GOOD_PHOTO_SHORTFALL = 1.5
 _NAMELESS_CATEGORIES = ("solid", "shape", "symbol", GLYPH, LOGO)
 _MAX_LABEL_CHARACTERS = 24  # Of the print that a label quotes.
 
 
 @dataclass
 class EmbeddedRecogniser(Recogniser):
-    """Serves one goal. In a query, the name "letter" matches every entity that shows a letter."""
+    """Serves one goal. The name "letter" matches every entity that shows a letter."""
 
     _reader: EntityReader
     _interpreter: Interpreter
@@ -58,9 +61,10 @@ class EmbeddedRecogniser(Recogniser):
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         reader = self._reader
-        if self._for_query and wanted.name == "letter":
-            among = [entity for entity in among if reader.glyph(entity).isalpha()]
-            wanted = replace(wanted, name="")
+        if wanted.name == "letter" and not (wanted.shows_symbol or wanted.is_written):
+            letters = [entity for entity in among if reader.glyph(entity).isalpha()]
+            if letters or self._for_query:
+                among, wanted = letters, replace(wanted, name="")
         # Try the whole phrase as printed text first: on a "Red Square" card, red is no colour.
         has_attributes = wanted.name not in ("", wanted.text.lower())
         if has_attributes and len(words_of(wanted.text)) > 1 and not wanted.anchors:
@@ -70,19 +74,23 @@ class EmbeddedRecogniser(Recogniser):
                 return Matches(named, is_ranked=True)
         if not (wanted.is_card or wanted.is_written) and singulars(wanted.name) & BIN_NOUNS:
             wanted = replace(wanted, form="container", only_form=True)
-        coloured = [
-            e for e in among if not wanted.colours or colour_fit(wanted, e, self.colours(e))
-        ]
+        coloured = [each for each in among if self._has_colours(wanted, each)]
         candidates = [each for each in match_symbols(wanted, among, reader) if each in coloured]
         shaped = self._best_coloured(wanted, self._by_shape_noun(wanted, candidates))
         if shaped and " " not in wanted.name:
             return Matches(shaped)
-        found = (
-            self._by_name(wanted, candidates, scene) if wanted.name and candidates else candidates
-        )
+        photos = [each for each in candidates if self._goes_by_photo(wanted, each)]
+        found = [each for each in candidates if each not in photos]
+        found = self._by_name(wanted, found, scene) if wanted.name and found else found
         if wanted.is_written and found:
             return self._on_carriers(wanted, found, scene)
-        matches = check_names(wanted, self._best_coloured(wanted, found), coloured, scene, reader)
+        matches = Matches(self._best_coloured(wanted, found))
+        if photos:
+            matches = self._with_photos(wanted, matches.entities, photos, scene)
+        if matches.entities or not matches.look_alikes:
+            matches = check_names(wanted, matches.entities, coloured, reader)
+        if not (matches.entities or shaped):
+            matches = self._as_real_things(wanted, candidates) or matches
         # With no chocolate bar in view, a plain bar is a candidate whose quality is then checked.
         return Matches(shaped) if shaped and not matches.entities else matches
 
@@ -98,7 +106,10 @@ class EmbeddedRecogniser(Recogniser):
         return ", ".join(filter(None, [super().scores(wanted, entity), *listed]))
 
     def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
-        return min(self._shortfalls(wanted, found)) <= self._settings.ambiguity_margin
+        photos = [each for each in found if self._goes_by_photo(wanted, each)]
+        others = self._shortfalls(wanted, [each for each in found if each not in photos])
+        best = min([*others, *self._photos.shortfalls(wanted, photos).values()])
+        return best <= self._settings.ambiguity_margin
 
     def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
         if not is_confirmed(wanted.text, found.id, self.consent):
@@ -135,6 +146,9 @@ class EmbeddedRecogniser(Recogniser):
             return f"{colour} {label}" if by_colour and category in ("solid", "shape") else label
         if (noun := specific_noun(entity)) and is_plain(entity):
             return f"{colour} {noun}"
+        has_main_colour = self.colours(entity)[colour] >= _MAIN_COLOUR_SHARE
+        if self._reader.is_photo(entity) and category not in _NAMELESS_CATEGORIES:
+            return f"{colour} {name}" if has_main_colour else name
         text = self._reader.printed(entity)[:_MAX_LABEL_CHARACTERS]
         if entity.is_hollow and not is_rounded(entity):
             name = f'"{text}" bin' if text else "bin"
@@ -142,7 +156,9 @@ class EmbeddedRecogniser(Recogniser):
             name = f'"{text}" {solid}' if len(text) > 1 else solid
         elif solid in ("box", "cube") and category in ("food", "drink"):
             name += " box"
-        return f"{colour} {name}" if self.colours(entity)[colour] >= _MAIN_COLOUR_SHARE else name
+        elif solid in ("box", "cube") and category == "packaging" and " " in name:
+            name = f"{name.split()[0]} box"  # Its print suggests the contents, as in "butter tub".
+        return f"{colour} {name}" if has_main_colour else name
 
     def labels(self, entities: Sequence[Entity]) -> list[str]:
         self._reader.vectors(entities)  # Encodes them in batches, if there is a GPU.
@@ -168,6 +184,53 @@ class EmbeddedRecogniser(Recogniser):
             "card" if entity.is_flat else super()._summary(entity)
         ) + f', printed "{text}"' * bool(text)
 
+    @cached_property
+    def _photos(self) -> PhotoMatcher:
+        return PhotoMatcher(self._reader, self._settings)
+
+    def _goes_by_photo(self, wanted: Description, entity: Entity) -> bool:
+        """Whether the entity is a real thing, and the words name it rather than its print."""
+        return _names_a_thing(wanted) and self._reader.is_photo(entity)
+
+    def _as_real_things(self, wanted: Description, among: Sequence[Entity]) -> Matches | None:
+        """The evenly painted boxes that are clearly the thing named, as an eraser may be."""
+        reader, name = self._reader, wanted.name
+        if wanted.only_form or not _names_a_thing(wanted):
+            return None
+        found = [
+            each
+            for each in among
+            if solid_of(each) == "box"
+            and not (reader.is_photo(each) or reader.printed(each))
+            and reader.photos.shortfall(name, reader.sighting(each)) <= _GOOD_PHOTO_SHORTFALL
+        ]
+        return Matches(self._best_coloured(wanted, found)) if found else None
+
+    def _has_colours(self, wanted: Description, entity: Entity) -> bool:
+        if wanted.colours and self._goes_by_photo(wanted, entity):
+            return self._photos.has_colours(wanted, entity)
+        return not wanted.colours or bool(colour_fit(wanted, entity, self.colours(entity)))
+
+    def _with_photos(
+        self, wanted: Description, artwork: list[Entity], photos: list[Entity], scene: Scene
+    ) -> Matches:
+        """The matches among real things and artwork together. A good fit displaces a poor one."""
+        shortfalls = self._photos.shortfalls(wanted, photos)
+        for entity, shortfall in shortfalls.items():
+            self._scores.setdefault((wanted.text, entity.id), {})["name shortfall"] = shortfall
+        matches = self._photos.select(wanted, shortfalls)
+        found = self._best_coloured(wanted, matches.entities) or matches.entities
+        if artwork and found and not needs_every_match(wanted):
+            is_good = min(shortfalls.values()) <= self._settings.ambiguity_margin
+            if is_good != (wanted.only_form or self.is_close_match(wanted, artwork)):
+                return Matches(found if is_good else artwork)
+        if artwork or found:
+            return Matches([*artwork, *found])
+        if wanted.only_form and wanted.form not in ("can", "ball"):  # An apple is not "the ball".
+            solids = [e for e in photos if fits_form(without_hidden_support(e, scene), wanted.form)]
+            return Matches(self._best_coloured(wanted, solids)) if solids else matches
+        return matches
+
     def _is_one_colour(self, entity: Entity) -> bool:
         return max(self.colours(entity).values()) >= _ONE_COLOUR_SHARE
 
@@ -188,7 +251,7 @@ class EmbeddedRecogniser(Recogniser):
             return blank
         if wanted.only_form and wanted.form == "can":  # Prefer cylinders that look like cans.
             cans = self._by_name(replace(wanted, only_form=False), among, scene)
-            return cans or [entity for entity in among if self._may_be_can(entity, scene)]
+            return cans or [entity for entity in among if fits_form(entity, "can")]
         if wanted.only_form:
             without_support = {entity: without_hidden_support(entity, scene) for entity in among}
             solids = [entity for entity in among if fits_form(without_support[entity], wanted.form)]
@@ -212,7 +275,7 @@ class EmbeddedRecogniser(Recogniser):
             among = printed if is_whole or is_code(words) else among
         if not among:
             return []
-        return self._by_score(wanted, among) or self._by_top_view(wanted, among, scene)
+        return self._by_score(wanted, among)
 
     def _by_shape_noun(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         """The entities that depth shows to be a bar, a disc or the like, if that is the noun."""
@@ -253,21 +316,6 @@ class EmbeddedRecogniser(Recogniser):
             found = [each for each in found if reader.share_read(wanted.name, each) == 1] or found
         return Matches(self._best_coloured(wanted, found))
 
-    def _may_be_can(self, entity: Entity, scene: Scene) -> bool:
-        """Whether the entity is a cylinder, unless both its rim and its picture rule out a can."""
-        return fits_form(entity, "can") and not (
-            has_rounded_rim(entity) and self._reader.is_something_else("can", entity, scene)
-        )
-
-    def _by_top_view(
-        self, wanted: Description, among: Sequence[Entity], scene: Scene
-    ) -> list[Entity]:
-        # Skip names that are also colours: "orange" would match any object of that colour.
-        if wanted.only_form or wanted.has_clause or self._interpreter.look_up(wanted.name).colour:
-            return []
-        name = self._reader.correct_spelling(wanted.name)
-        return [each for each in among if self._reader.matches_from_above(name, each, scene)]
-
     def _by_score(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         """The entities whose shortfall is within the absence margin, and close to the best."""
         reader, settings = self._reader, self._settings
@@ -278,6 +326,8 @@ class EmbeddedRecogniser(Recogniser):
         if needs_every_match(wanted):
             limit = max(limit, good_fit)
         stands_out = bool(wanted.clues) and second - best >= 2 * settings.ambiguity_margin
+        # A letter or a digit is not what a vague hint means.
+        stands_out = stands_out and reader.category(min(among, key=shortfalls.__getitem__)) != GLYPH
         limit = min(limit, settings.absence_margin * (_HINT_LENIENCY if stands_out else 1))
         found = [entity for entity in among if shortfalls[entity] <= limit]
         is_simple_name = len(wanted.name.split()) == 1 or wanted.name in reader.vocabulary.names
@@ -329,11 +379,20 @@ class EmbeddedRecogniser(Recogniser):
                 shortfall = 0.7 * self._settings.absence_margin
             elif reader.shows_other_name(name, entity) or has_code:
                 shortfall = inf
+            elif not has_form and shortfall <= _HINT_LENIENCY * self._settings.absence_margin:
+                shortfall = max(shortfall, self._as_bare_solid(name, entity))
             if self._is_only_mentioned(wanted, entity):
                 shortfall = inf
             shortfalls.append(shortfall + form_penalty)
             self._scores.setdefault((wanted.text, entity.id), {})["name shortfall"] = shortfalls[-1]
         return shortfalls
+
+    def _as_bare_solid(self, name: str, entity: Entity) -> float:
+        """A second opinion on a solid with no print, whose blank picture suits many names."""
+        reader = self._reader
+        if entity.is_flat or not (is_plain(entity) or entity.is_hollow) or reader.printed(entity):
+            return -inf
+        return reader.photos.shortfall(name, reader.sighting(entity))
 
     def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
         """Whether the hint merely mentions the entity, as "what a rabbit eats" mentions a rabbit.
@@ -344,6 +403,11 @@ class EmbeddedRecogniser(Recogniser):
             return False
         listed = self._reader.listed_name(entity)
         return listed in wanted.clues or f"{listed}s" in wanted.clues
+
+
+def _names_a_thing(wanted: Description) -> bool:
+    is_other = wanted.is_written or wanted.shows_symbol or wanted.clues or wanted.is_mat
+    return bool(wanted.name) and not is_other
 
 
 def _is_blank_card(entity: Entity) -> bool:

@@ -6,7 +6,8 @@ another model they are computed once and cached. Run this module after editing `
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 
 from edge_vla_common.atomic import atomic_path
 from edge_vla_common.config.folders import cache_home
+from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
@@ -23,13 +25,15 @@ from edge_vla_reasoning.backends.weights import find_weights
 LOGO = "logo"
 GLYPH = "glyph"
 
-TOP_VIEW = "{}, top view"
-"""The prompt for objects seen from above, which SigLIP2 often fails to match by name alone."""
+PHOTO = "a photo of a {}."
+"""The prompt for real things. Of four prompts, it named the most photographs rightly."""
 
-# Categories that appear only as printed images, and so have no top view.
+# Categories that appear only as printed images, and so need no `PHOTO` prompt.
 PRINTED_CATEGORIES = (LOGO, GLYPH, "symbol", "person")
+VESSEL_CATEGORIES = ("tableware", "packaging", "labware")  # These may be hollow.
 _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
+_ENTRY = re.compile(r"(.*?)(?: (\d+)x(\d+)x(\d+))?")  # A name, and perhaps its size.
 _FORMAT = 1
 _BATCH = 8
 _SAME_MODEL_COSINE = 0.998  # One model's int8 and float32 embeddings agree to about 0.9998.
@@ -41,13 +45,15 @@ Encode = Callable[[Sequence[str]], Vectors]
 class Vocabulary:
     """Names, with the category (such as "food") and the unit embedding of each.
 
-    ``top_views`` has the embedding of the `TOP_VIEW` wording, for each name of a physical object.
+    ``photo_vectors`` embed each name in the `PHOTO` prompt, unless it is only ever printed.
+    ``sizes_m`` has each thing's typical sides, longest first, or NaN if it does not lie on tables.
     """
 
     names: tuple[str, ...]
     categories: tuple[str, ...]
     vectors: Vectors
-    top_views: Mapping[str, Vectors]
+    photo_vectors: Vectors
+    sizes_m: FloatArray
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -58,6 +64,11 @@ class Vocabulary:
         """The category of a listed name, or "" for any other."""
         return self.categories[self.names.index(name)] if name in self.names else ""
 
+    def is_unpackaged(self, name: str) -> bool:
+        """Whether the name is that of a listed thing that lies on tables with no packaging."""
+        has_size = name in self.names and not np.isnan(self.sizes_m[self.names.index(name), 0])
+        return has_size and self.category_of(name) != "packaging"
+
     def knows(self, word: str) -> bool:
         """Whether the word is part of a name, or is a category."""
         return word in self.words or word in self.categories
@@ -65,11 +76,14 @@ class Vocabulary:
 
 def load_vocabulary(encode: Encode) -> Vocabulary:
     """The vocabulary, with embeddings from the model that ``encode`` runs."""
-    names, categories = zip(*_read_categories().items(), strict=True)
-    vectors = _load_vectors(encode, _phrases())
-    wordings = {name: TOP_VIEW.format(name) for name in names}
-    top_views = {name: vectors[phrase] for name, phrase in wordings.items() if phrase in vectors}
-    return Vocabulary(names, categories, np.stack([vectors[name] for name in names]), top_views)
+    entries, vectors = _read_entries(), _load_vectors(encode, _phrases())
+    return Vocabulary(
+        names=tuple(entries),
+        categories=tuple(category for category, _ in entries.values()),
+        vectors=np.stack([vectors[name] for name in entries]),
+        photo_vectors=np.stack([vectors.get(PHOTO.format(n), vectors[n]) for n in entries]),
+        sizes_m=np.array([size_cm for _, size_cm in entries.values()]) / 100,
+    )
 
 
 def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
@@ -88,20 +102,25 @@ def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
 
 
 def _phrases() -> list[str]:
-    """Everything to be embedded: the names, and then their top views."""
-    listed = _read_categories()
-    return [*listed, *(TOP_VIEW.format(n) for n in listed if listed[n] not in PRINTED_CATEGORIES)]
+    """Everything to be embedded: the names, and then their `PHOTO` prompts."""
+    entries = _read_entries()
+    things = (name for name in entries if entries[name][0] not in PRINTED_CATEGORIES)
+    return [*entries, *map(PHOTO.format, things)]
 
 
-def _read_categories() -> dict[str, str]:
-    category_of, category = {}, ""
+def _read_entries() -> dict[str, tuple[str, list[float]]]:
+    """Each name's category, and its size in centimetres."""
+    entries, category = {}, ""
     for line in _NAMES_FILE.read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             category = line.strip("[]")
         elif not line.startswith("#"):
-            for name in filter(None, map(str.strip, line.split(","))):
-                category_of[f"{name} {LOGO}" if category == LOGO else name] = category
-    return category_of
+            for entry in filter(None, map(_ENTRY.fullmatch, map(str.strip, line.split(",")))):
+                name, *size_cm = entry.groups("nan")
+                if name:
+                    key = f"{name} {LOGO}" if category == LOGO else name
+                    entries[key] = category, list(map(float, size_cm))
+    return entries
 
 
 def _read_vectors(path: Path, probe_name: str, probe: Vectors) -> dict[str, Vectors]:

@@ -37,7 +37,10 @@ def refuse_unexplained_words(
         if is_known or interpreter.look_up(word).is_generic_noun or reader.share_read(word, found):
             continue
         follows_noun = not wanted.has_clause and _ends_in_noun(words[:index], wanted, found, reader)
-        is_doubtful = follows_noun or not any(map(reader.features.is_word, spellings))
+        # On a real thing, a non-word before the noun may be a brand, which is checked as a quality.
+        may_be_brand = reader.is_photo(found) and index < len(words) - 1
+        is_word = may_be_brand or any(map(reader.features.is_word, spellings))
+        is_doubtful = follows_noun or not is_word
         could_be_verb = may_hold_verb and (index == 0 or follows_noun)
         if could_be_verb or (is_doubtful and not _improves_match(words, index, found, reader)):
             raise unreadable(word)

@@ -54,13 +54,12 @@ class GenerativeReasoner(SiglipReasoner):
             cancel.raise_if_cancelled()
             self._note_cards(scene)
         session = ModelSession(self._client, self._vision, scene)
-        check = partial(self._check_names, scene, cancel, BlindCheck(session))
+        check = partial(self._check_names, cancel, BlindCheck(session))
         with self._client.goal(cancel) as self._replies:
             yield GenerativeRecogniser(session, check, for_query=for_query)
 
     def _check_names(
         self,
-        scene: Scene,
         cancel: CancelToken,
         blind: BlindCheck,
         wanted: Description,
@@ -77,4 +76,4 @@ class GenerativeReasoner(SiglipReasoner):
         from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
         from edge_vla_reasoning.backends.embedded.name_check import check_names
 
-        return check_names(wanted, chosen, among, scene, EntityReader(features, cancel))
+        return check_names(wanted, chosen, among, EntityReader(features, cancel))

@@ -1,0 +1,1 @@
+"""Fits the weights with which the embedded model scores names."""
