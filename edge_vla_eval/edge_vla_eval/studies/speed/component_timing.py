@@ -35,7 +35,7 @@ from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 
 PHRASES = (
-    ("red wooden block", "green triangle shape"),
+    ("red metal block", "green triangle shape"),
     ("red rubber block", "green triangle outline"),
     ("red plastic block", "green pyramid drawing"),
     ("red ceramic block", "green triangle emblem"),
