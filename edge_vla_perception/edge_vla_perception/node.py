@@ -28,6 +28,7 @@ from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.cameras.tf_pose import TfPose
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_perception.segmentation.learned.weights import fallback_notice, resolve_segmenter
 from edge_vla_perception.visualization.display import Display
 
 _RETRY_S = 0.5  # The time between attempts to get the first usable frame.
@@ -78,6 +79,10 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
     def load(self, parameters: PerceptionParameters) -> None:
         perceiver = Perceiver(parameters)
+        if notice := fallback_notice(parameters.segmenter):
+            self.get_logger().warning(notice)
+        else:
+            self.get_logger().info(f"The segmenter is {resolve_segmenter(parameters.segmenter)}.")
         tf = TfPose(self, parameters.base_frame) if parameters.camera_pose.source == "tf" else None
         camera = CameraStream(self, parameters.camera)
         scanner = ObstacleScanner(self, parameters.camera, camera)

@@ -161,7 +161,7 @@ class PerceptionParameters(Parameters):
     segmenter: str = Field(
         default="auto",
         description="The plug-in that finds the things in a frame, from edge_vla.segmenters. "
-        "auto is sam where PyTorch is installed, and else geometric.",
+        "auto is sam where PyTorch and its weights are installed, and else geometric.",
     )
     scene_model: str = Field(
         default="tracker",

@@ -23,6 +23,9 @@ from synthetic_table import (
 )
 
 from edge_vla_common.errors import EdgeVlaError
+from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.cameras.lens import Lens
+from edge_vla_perception.imaging import masks
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.segmentation.learned import segmenter, weights
 from edge_vla_perception.segmentation.learned.segmenter import SamSegmenter
@@ -124,7 +127,24 @@ def test_missing_weights_name_the_remedy(monkeypatch):
         SamSegmenter()
 
 
-def test_the_default_is_geometric_only_without_torch(monkeypatch):
-    assert weights.resolve_segmenter(PerceptionParameters().segmenter) == "sam"
-    monkeypatch.setattr(weights, "has_torch", lambda: False)
-    assert weights.resolve_segmenter(PerceptionParameters().segmenter) == "geometric"
+@pytest.mark.parametrize(
+    ("lacking", "remedy"), [("has_torch", "PyTorch"), ("cached_weights", "model pull sam2.1-tiny")]
+)
+def test_the_default_is_geometric_only_if_sam_cannot_run_and_says_so(monkeypatch, lacking, remedy):
+    default = PerceptionParameters().segmenter
+    assert (weights.resolve_segmenter(default), weights.fallback_notice(default)) == ("sam", "")
+    monkeypatch.setattr(weights, lacking, lambda: None)
+    assert weights.resolve_segmenter(default) == "geometric"
+    assert remedy in weights.fallback_notice(default)
+    assert not weights.fallback_notice("geometric")
+
+
+def test_a_small_thing_on_a_large_one_outdates_its_mask():
+    plate = Solid((0.5, 0.0), (0.34, 0.34, 0.02), WHITE, shape="cylinder")
+    die = Solid((0.5, 0.0), (0.016,) * 3, BLUE, bottom=0.02)
+    posed = [render_posed(e, noise_seed=n) for n, e in enumerate(([plate], [plate], [plate, die]))]
+    first, *later = (Frame(e.rgb, e.depth_m, Lens(e.camera.intrinsics)) for e in posed)
+    inside, height_map = true_mask([plate]), segmenter.height_map_of(posed[0])
+    memory = segmenter._Memory(first, list(masks.components(inside)), inside)
+    kept = [segmenter._unchanged(memory, e, height_map, np.zeros_like(inside))[0] for e in later]
+    assert list(map(len, kept)) == [1, 0]

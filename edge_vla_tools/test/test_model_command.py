@@ -8,10 +8,19 @@ import sys
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_perception.segmentation.learned import weights as sam
 from edge_vla_reasoning.backends.profile import profile_names
 from edge_vla_tools.cli.commands import model
+from edge_vla_tools.cli.diagnosis import check_segmenter
 
 pytest.importorskip("huggingface_hub")
+
+
+@pytest.fixture(autouse=True)
+def sam_pulls(monkeypatch):
+    pulls = []
+    monkeypatch.setattr(sam, "download_weights", lambda: pulls.append(sam.NAME))
+    return pulls
 
 
 def run(*words):
@@ -83,6 +92,22 @@ def test_what_cannot_be_done_is_explained(words, cause):
 def test_pull_prints_where_the_weights_are(own_profile, capsys):
     assert run("pull", str(own_profile)) == 0
     assert capsys.readouterr().out.strip() == str(own_profile.parent.resolve())
+
+
+@pytest.mark.parametrize("has_torch", [True, False])
+def test_any_pull_brings_sam_where_it_can_run(own_profile, monkeypatch, sam_pulls, has_torch):
+    monkeypatch.setattr(sam, "has_torch", lambda: has_torch)
+    run("pull", str(own_profile))
+    assert sam_pulls == [sam.NAME] * has_torch
+
+
+def test_doctor_notes_missing_sam_weights_and_fails_other_tensors(monkeypatch, tmp_path):
+    torch, files = pytest.importorskip("torch"), pytest.importorskip("safetensors.torch")
+    monkeypatch.setattr(sam, "cached_weights", lambda: None)
+    assert check_segmenter().passed is None
+    files.save_file({"other": torch.zeros(1)}, tmp_path / "sam")
+    monkeypatch.setattr(sam, "cached_weights", lambda: tmp_path / "sam")
+    assert check_segmenter().passed is False
 
 
 def test_a_missing_server_is_named(own_profile, monkeypatch):

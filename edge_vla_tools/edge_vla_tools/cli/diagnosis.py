@@ -80,14 +80,19 @@ def check_numpy(version: str, remedy: str) -> Finding:
 
 
 def check_segmenter() -> Finding:
-    """Load SAM. Without PyTorch the default is the geometric segmenter, which is only a note."""
-    if not sam_weights.has_torch():
-        detail = "geometric, which merges and splits real things more often. sam needs PyTorch."
-        return Finding("segmenter", None, detail)
+    """Run SAM once. If it is not installed, the geometric segmenter is used, which is a note."""
+    if notice := sam_weights.fallback_notice("auto"):
+        return Finding("segmenter", None, notice)
     try:
+        import numpy as np
+
         from edge_vla_perception.segmentation.learned.sam import Sam
 
-        Sam(sam_weights.require_weights())
+        sam = Sam(sam_weights.require_weights())
+        sam.decode(sam.encode(np.zeros((8, 8, 3), np.uint8)), np.full((1, 2), 0.5))
+    except (KeyError, RuntimeError) as error:
+        remedy = "Delete its folder in the model cache, and download the model again."
+        return Finding("segmenter", False, f"SAM does not run ({error!r:.200}). {remedy}")
     except EdgeVlaError as error:
         return Finding("segmenter", False, error.message)
     except (ImportError, OSError) as error:

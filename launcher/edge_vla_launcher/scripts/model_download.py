@@ -38,10 +38,16 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
     except EdgeVlaError:
         return []  # The command reports its own bad input, in its own format.
     files = _download_recogniser(profile.recogniser)
-    if sam_weights.resolve_segmenter(perception.segmenter) == "sam":
+    is_optional = perception.segmenter == "auto"
+    if perception.segmenter == "sam" or (is_optional and sam_weights.has_torch()):
         if sam_weights.cached_weights() is None:
             _announce(sam_weights.NAME)
-        files.append(str(sam_weights.download_weights()))
+        try:
+            files.append(str(sam_weights.download_weights()))
+        except EdgeVlaError:
+            if not is_optional:
+                raise
+            note(f"edge-vla: The download failed. {sam_weights.fallback_notice('auto')}")
     return files
 
 

@@ -47,14 +47,13 @@ class Embedding:
 
 
 class Sam:
-    """The image encoder and the mask decoder, on a GPU if there is one."""
+    """The image encoder and the mask decoder. They leave any GPU to the other models."""
 
     def __init__(self, checkpoint: Path) -> None:
         torch.set_num_threads(min(torch.get_num_threads(), _MAX_USEFUL_THREADS))
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
-            # On a CPU the file is mapped, so the layers for video are never read.
-            self._weights = load_file(checkpoint, self._device)
+            # The file is mapped, so the layers for video are never read.
+            self._weights = load_file(checkpoint)
         except (OSError, SafetensorError) as error:
             raise EdgeVlaError(
                 ErrorCode.MODEL_UNAVAILABLE,
@@ -92,7 +91,7 @@ class Sam:
         with torch.inference_mode():
             batches = self._tensor(prompts).split(_PROMPTS_PER_BATCH)
             logits, scores = zip(*(self._decode(image, each) for each in batches), strict=True)
-            return torch.cat(logits).cpu().numpy(), torch.cat(scores).cpu().numpy()
+            return torch.cat(logits).numpy(), torch.cat(scores).numpy()
 
     def _backbone(self, pixels: Tensor) -> list[Tensor]:
         """The output of each stage of the Hiera encoder, with the channels last."""
@@ -172,7 +171,7 @@ class Sam:
 
     def _two_way_transformer(self, prompts: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
         """Let the prompts' tokens and the image's tokens attend to each other, and return both."""
-        centers = (torch.arange(image.shape[-1], device=self._device) + 0.5) / image.shape[-1]
+        centers = (torch.arange(image.shape[-1]) + 0.5) / image.shape[-1]
         places = self._positions(torch.cartesian_prod(centers, centers).flip(1))
         tokens, pixels = prompts, image.flatten(2).transpose(1, 2).contiguous()
         for index in (0, 1):
@@ -229,7 +228,7 @@ class Sam:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
 
     def _tensor(self, values: FloatArray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(self._device)
+        return torch.from_numpy(np.ascontiguousarray(values, np.float32))
 
 
 def _pool(hidden: Tensor) -> Tensor:

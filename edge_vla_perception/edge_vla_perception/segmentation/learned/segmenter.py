@@ -141,7 +141,10 @@ def _unchanged(
     for mask in memory.things:
         inside = mask.in_image(*changed.shape[::-1])
         around = masks.dilate(inside, margin_px)
-        if max(changed[around].mean(), taken[inside].mean()) < _MAX_CHANGED_FRACTION:
+        is_alike = max(changed[around].mean(), taken[inside].mean()) < _MAX_CHANGED_FRACTION
+        # A die on a plate changes only a small fraction of the plate.
+        patches = masks.components(changed & inside, _MIN_NEW_AREA_M2 / height_map.pixel_m**2)
+        if is_alike and next(patches, None) is None:
             things.append(mask)
             kept |= inside
         else:

@@ -77,22 +77,21 @@ def _list(profiles: "list[ModelProfile]") -> None:
 
 def _pull(profile: "ModelProfile") -> None:
     from edge_vla_perception.segmentation.learned import weights as sam
-    from edge_vla_reasoning.backends.profile import EngineKind
     from edge_vla_reasoning.backends.weights import download_weights, local_weights
 
     note(f"{profile.name}: the licence is {profile.license}.")
-    if ollama_pull := _ollama_pull(profile, ""):
-        _exec(ollama_pull)
-    if profile.server and not profile.weights:
+    ollama_pull = _ollama_pull(profile, "")
+    if profile.server and not (profile.weights or ollama_pull):
         raise InputError(
             f"The profile '{profile.name}' has no weights to download: its model runs at "
             f"{profile.server.endpoint}."
         )
-    download_weights(profile)
-    if (
-        profile.engine is EngineKind.EMBEDDED
-    ):  # One pull prepares the default stack for offline use.
+    if not ollama_pull:
+        download_weights(profile)
+    if sam.has_torch():  # One pull prepares the whole stack for offline use.
         sam.download_weights()
+    if ollama_pull:
+        _exec(ollama_pull)
     show(str(local_weights(profile)))
 
 
