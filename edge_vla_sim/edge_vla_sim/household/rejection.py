@@ -1,7 +1,8 @@
 """Decide from the true poses whether a drawn household scene is a possible instance of its task.
 
-Nothing here knows what the stack can do. A scene is rejected only if no robot with this gripper
-could pass the judge in it, or if it is not the layout that the task names.
+Nothing here knows what the stack can do. A scene is kept only if it has the task's layout, at
+least half of each named thing is visible, and grasps alone can solve it. That also rejects scenes
+that a robot could solve by pushing the object free, or by uncovering a mostly hidden thing.
 """
 
 import itertools
