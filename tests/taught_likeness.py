@@ -1,5 +1,6 @@
 """Measures how often a taught thing is found again, and how often another thing is taken for it.
 
+The robot asks about the matches of a "plain photograph".
 It needs SigLIP2. The figures are in docs/instructions.md#teaching-things.
 """
 
@@ -63,7 +64,7 @@ def pairs(sightings, models):
             for other, entity in sightings:
                 if entity is not first:
                     likeness = matcher.compare(entity, view, cancel, matching.PHOTO_POSSIBLE)
-                    yield kind, thing, other, likeness
+                    yield "plain " * view.is_weak + kind, thing, other, likeness
 
 
 def report(compared):
@@ -73,7 +74,7 @@ def report(compared):
     }
     counts = {}
     for kind, thing, other, likeness in compared:
-        match, possible = (each.admits(likeness) for each in limits[kind])
+        match, possible = (each.admits(likeness) for each in limits[kind.removeprefix("plain ")])
         row = counts.setdefault((kind, "the same" if thing == other else "another"), Counter())
         row.update(pairs=1, matches=match, possible=possible and not match)
     for (kind, which), row in sorted(counts.items()):

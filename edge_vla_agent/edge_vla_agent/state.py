@@ -31,6 +31,7 @@ COMPLETE_MARK = "memory.complete"
 _ROBOTS_FOLDER = "robots"
 _LAST_USED_MARK = "last-used"
 _SIM_PREFIX, _REAL_PREFIX = "sim-", "real-"
+_COPY_PREFIX = "copy"  # It replaces the start of a name, whose length marks a taught thing.
 _MAX_KEY_CHARACTERS = 150
 # SQLite needs its journal to roll back a write that was cut short.
 _TOP_LEVEL_FILES = (PLACES_FILE, MEMORY_FILE, f"{MEMORY_FILE}-journal")
@@ -121,6 +122,30 @@ def adoption_hint(parameters: AgentParameters, name: str) -> str:
     if not any((each / name).exists() for each in folders):
         return ""
     return " Those of other robots and of earlier versions are kept apart: see `edge-vla adopt`."
+
+
+def copy_taught_things(parameters: AgentParameters, root: Path) -> None:
+    """Copy the simulated robots' taught things into another state folder, over earlier copies.
+
+    What was first taught in ``root`` is kept.
+    """
+    source = state_folder(parameters)
+    if source.resolve() == root.resolve():
+        return
+    patterns = (THINGS_FOLDER, f"{_ROBOTS_FOLDER}/{_SIM_PREFIX}*/{THINGS_FOLDER}")
+    for things in [each for pattern in patterns for each in root.glob(pattern)]:
+        for stale in things.glob(f"{_COPY_PREFIX}*.json"):
+            stale.unlink()
+        if not any(things.iterdir()):
+            things.rmdir()
+    for path in (each for pattern in patterns for each in source.glob(f"{pattern}/*.json")):
+        things = root / path.parent.relative_to(source)
+        make_private_folder(root)
+        if not things.parent.is_dir():
+            _create(things.parent, root)
+        make_private_folder(things)
+        if not (things / path.name).exists():
+            shutil.copy(path, things / (_COPY_PREFIX + path.name[len(_COPY_PREFIX) :]))
 
 
 def make_state_private(parameters: AgentParameters, records: Path) -> None:

@@ -67,6 +67,13 @@ def test_what_cannot_be_gripped_is_pushed_unasked_and_the_result_says_so(
     assert words in result.message
 
 
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_nothing_is_pushed_unasked_against_the_instruction(table, dry_run):
+    table.steps = (replace(step(), protected_ids=(CUBE,)),)
+    table.before[MotionPrimitive.PICK] = [ErrorCode.NOT_GRASPABLE]
+    assert (do(table, dry_run=dry_run).code, table.skills) == (ErrorCode.NOT_GRASPABLE, [])
+
+
 def test_nothing_is_pushed_unasked_towards_a_raised_target(table):
     table.steps, table.things[MAT] = (step(),), thing(MAT, 0.6, 0.1, side=0.1)
     table.before[MotionPrimitive.PICK] = [ErrorCode.NOT_GRASPABLE]

@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 from PIL import Image
 from toy_agent import ToyAgent, ToyModels
-from toy_table import BALL, CUBE, MAT, ToyTable, thing
+from toy_table import BALL, CUBE, MAT, ToyTable, step, thing
 
+from edge_vla_agent.state import copy_taught_things
 from edge_vla_agent.teaching.pictures import cut_out, decode_photo
+from edge_vla_agent.teaching.store import View
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.plan import Plan, Task
 from edge_vla_common.types.queries import Answer, Embeddings, EntityLabel
 from edge_vla_common.types.result import Outcome
-from edge_vla_common.types.taught import MATCH_PREFIX
+from edge_vla_common.types.taught import MATCH_PREFIX, POSSIBLE_PREFIX
 
 RED, BLUE, NEW = (200, 30, 30), (30, 60, 200), 9
 
@@ -69,9 +72,9 @@ def say(toy, words, **fields):
     return toy.call("execute_instruction", {"instruction": words}, **fields)
 
 
-def spacers(toy):
+def spacers(toy, prefix=MATCH_PREFIX):
     scene = toy.agent.taught.annotate(toy.table.observe(None), "spacer", CancelToken())
-    return scene.recognitions.get(MATCH_PREFIX + "spacer")
+    return scene.recognitions.get(prefix + "spacer")
 
 
 def test_this_is_asked_about_among_several_and_nothing_moves(toy):
@@ -132,8 +135,7 @@ def test_a_name_is_extended_replaced_or_forgotten_only_when_that_is_said(toy):
     assert spacers(toy) == (CUBE,)
     for words, ids in [
         ("the ball is also the spacer", (CUBE, BALL)),
-        ("the ball is the spacer instead", (BALL,)),
-        ("forget the spacers", None),
+        ("forget the name spacers", None),
     ]:
         assert (say(toy, words).outcome, spacers(toy)) == (Outcome.DONE, ids)
     assert say(toy, "forget the spacer").code is ErrorCode.NOT_FOUND
@@ -188,7 +190,85 @@ def test_photographs_teach_all_or_nothing(toy):
     assert not toy.call("teach_thing", {"name": "spacer", "pictures": [good, "AAAA"]}).ok
     assert spacers(toy) is None
     assert toy.call("teach_thing", {"name": "spacer", "pictures": [good]}).ok
-    assert spacers(toy) == (NEW,)
+    assert spacers(toy, POSSIBLE_PREFIX) == (NEW,)
+
+
+@pytest.mark.parametrize(("reply", "ids"), [("yes", (NEW,)), ("point at the lid", ())])
+def test_a_plain_photograph_needs_one_yes(toy, monkeypatch, reply, ids):
+    def ground(words, *_):
+        if "spacer" in words:
+            raise EdgeVlaError(ErrorCode.NEEDS_CONFIRMATION, "Do you mean the lid?")
+        return Plan((replace(step(), task=Task.POINT, relation=None, object_id=NEW),))
+
+    toy.table.things[NEW] = painted(thing(NEW, 0.5, 0.3), rows=60)
+    monkeypatch.setattr(toy.table, "ground", ground)
+    toy.call("teach_thing", {"name": "spacer", "pictures": [base64.b64encode(photo()).decode()]})
+    assert say(toy, "point at the spacer").code is ErrorCode.NEEDS_CONFIRMATION
+    assert spacers(toy) == ()
+    assert (say(toy, reply).outcome, spacers(toy)) == (Outcome.DONE, ids)
+
+
+def test_only_a_photograph_of_one_hue_is_weak(toy):
+    cube = toy.table.things[CUBE]
+    shaded, printed = cube.picture.copy(), cube.picture.copy()
+    shaded[:100, :, :3] //= 2
+    printed[20:90, 20:200, :3] = BLUE
+    views = (View.of(shaded), View.of(printed), View.of(shaded, cube))
+    assert [each.is_weak for each in views] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("words", "after_yes"),
+    [("forget the spacer", None), ("the ball is the spacer instead", (BALL,))],
+)
+def test_pictures_are_deleted_only_by_a_yes_to_the_latest_question(toy, words, after_yes):
+    say(toy, "the cube is the spacer")
+    toy.table.steps = (replace(step(), task=Task.POINT, relation=None),)  # For any other words.
+    for other in (
+        lambda: say(toy, "no"),
+        lambda: say(toy, "no, the ball is the spacer"),
+        lambda: toy.call("point", {"thing": CUBE}),
+    ):
+        assert say(toy, words).code is ErrorCode.NEEDS_CONFIRMATION
+        other()
+        say(toy, "yes")
+        assert spacers(toy) == (CUBE,)
+    say(toy, words)
+    assert (say(toy, "yes", dry_run=True).outcome, spacers(toy)) == (Outcome.PLANNED, (CUBE,))
+    assert (say(toy, "yes").outcome, spacers(toy)) == (Outcome.DONE, after_yes)
+
+
+def test_a_sentence_drops_no_picture_of_a_full_name_unasked(toy):
+    views = [View.of(painted(toy.table.things[CUBE], rows=n).picture) for n in range(60, 72)]
+    toy.agent.taught.things().teach("spacer", views)
+    assert "delete its oldest picture" in say(toy, "the ball is also the spacer").message
+
+
+def test_what_may_be_a_remark_is_stored_only_after_a_yes(toy):
+    assert say(toy, "the cube is a spacer").code is ErrorCode.NEEDS_CONFIRMATION
+    assert spacers(toy) is None
+    assert (say(toy, "yes").outcome, spacers(toy)) == (Outcome.DONE, (CUBE,))
+
+
+@pytest.mark.parametrize(("reply", "label"), [("the first ball", "ball"), ("the first", "cube")])
+def test_an_ordinal_counts_the_listed_options_only_by_itself(toy, reply, label):
+    say(toy, "this is the spacer")
+    assert f"I have learnt the {label}" in say(toy, reply).message
+
+
+def test_a_copy_of_the_state_follows_its_source_and_keeps_its_own(toy, state, monkeypatch):
+    def names_in_copy(then=""):
+        copy_taught_things(toy.agent.parameters, state / "demo")
+        with monkeypatch.context() as patch:
+            patch.setenv("EDGE_VLA_STATE", str(state / "demo"))
+            demo = ToyAgent(table=toy.table, models=EmbeddingModels())
+            assert not then or say(demo, then).ok
+            return [each.name for each in demo.agent.taught.things().all()]
+
+    say(toy, "the cube is the spacer")
+    assert names_in_copy(then="the ball is the widget") == ["spacer", "widget"]
+    say(toy, "forget the name spacer")
+    assert names_in_copy() == ["widget"]
 
 
 @pytest.mark.parametrize(("orientation", "is_upright"), [(1, True), (6, False)])

@@ -60,6 +60,11 @@ class _TaughtNames:
             [each for each in coloured if each.id in self._scene.recognitions.get(key + name, ())]
             for key in (MATCH_PREFIX, POSSIBLE_PREFIX)
         )
+        # A taught "mug" is preferred, but the other mugs are still mugs to the model.
+        if inner.knows(" ".join(name_words(name))):
+            ordinary = inner.match(wanted, among, scene).entities
+            others = [each for each in ordinary if each not in found]
+            (found if wanted.several else possible).extend(others)
         return Matches(
             found,
             is_ranked=bool(own.rankings) and set(wanted.rankings) <= set(own.rankings),

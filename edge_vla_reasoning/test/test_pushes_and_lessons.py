@@ -9,7 +9,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.request import Lesson
 from edge_vla_common.types.task import Outcome
-from edge_vla_common.types.taught import MATCH_PREFIX, POSSIBLE_PREFIX
+from edge_vla_common.types.taught import MATCH_PREFIX, POSSIBLE_PREFIX, is_same_name
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.interpreters.guard import GuardedInterpreter, grammar
 from edge_vla_reasoning.interpreters.language_model.interpreter import ModelInterpreter
@@ -55,7 +55,11 @@ def test_a_push_is_the_same_move_without_lifting(push, move):
         "push the box over",
         "push the box on the left",
         "don't push the vase",
-        "move the box left without pushing it",
+        "push the box left without pushing it",
+        "don't push the vase, slide it to the left",
+        "move the box left, but don't lift or push it",
+        "move the red cube left, then clear the table, don't lift the cubes",
+        "move the red cube to the left and put everything else in the bin, don't lift any cube",
         "pick up the cube, but don't lift it",
         "pick up the cube, but don't lift anything",
     ],
@@ -106,8 +110,18 @@ def test_a_push_is_planned_only_along_the_surface():
         ("the red thing is the spacer", Lesson("spacer", "the red thing")),
         ("call the thing on the left the T-nut", Lesson("T-nut", "the thing on the left")),
         ("this is also the stop block", Lesson("stop block", action="add")),
-        ("no, this is the spacer", Lesson("spacer", action="replace")),
-        ("please forget the spacer", Lesson("spacer", action="forget")),
+        ("no, this is the spacer", Lesson("spacer")),
+        ("sorry, that is my phone", Lesson("phone", is_tentative=True)),
+        ("this is the spacer now", Lesson("spacer")),
+        ("this is the spacer instead", Lesson("spacer", action="replace")),
+        ("this is a test", Lesson("test", is_tentative=True)),
+        ("this is the problem", Lesson("problem", is_tentative=True)),
+        ("call it a day", Lesson("day", is_tentative=True)),
+        ("the red cube is a hazard", Lesson("hazard", "the red cube", is_tentative=True)),
+        ("remember that this is a spacer", Lesson("spacer")),
+        ("forget the name spacer", Lesson("spacer", action="forget")),
+        ("unlearn the spacer", Lesson("spacer", action="forget")),
+        ("please forget the spacer", Lesson("spacer", action="forget", is_tentative=True)),
         ("forget it", None),
         ("forget the cube", None),
         ("it is the mug", None),
@@ -160,4 +174,51 @@ def test_a_taught_name_takes_plurals_colours_and_questions():
 def test_a_possible_match_or_an_unchecked_word_is_asked_about(words, scene):
     with pytest.raises(EdgeVlaError) as error:
         ground(f"pick up {words}", scene)
+    assert error.value.code is ErrorCode.NEEDS_CONFIRMATION
+
+
+def test_a_ban_on_lifting_leaves_a_plainly_different_thing_free():
+    task = read("move the box left, then put the ball in the bin, but don't lift the box")
+    assert ([each.push for each in task.commands], task.prohibitions) == ([True, False], ())
+
+
+@pytest.mark.parametrize("verb", ["push", "lift"])
+def test_it_may_be_the_thing_of_an_earlier_ban(verb):
+    (command,) = read(f"don't {verb} the vase. Put the cube next to it").commands
+    assert command.readings[0].target.name == "vase"
+
+
+@pytest.mark.parametrize(
+    ("ban", "is_banned"),
+    [
+        ("", False),
+        (" but don't push anything", True),
+        (", don't slide it", True),
+        (" without pushing it", True),
+        (", but don't push the blue cube", False),
+    ],
+)
+def test_a_ban_on_pushing_reaches_the_step(ban, is_banned):
+    (step,) = ground(f"move the red cube 3 cm back{ban}")
+    assert (step.object_id, step.push, RED in step.protected_ids) == (RED, False, is_banned)
+
+
+def test_only_a_true_plural_is_the_same_name():
+    assert all(is_same_name(each, f"{each}es") for each in ("box", "brush", "glass", "tomato"))
+    assert not any(is_same_name(each, f"{each}es") for each in ("tap", "tub", "cap", "can"))
+
+
+def test_a_taught_ordinary_noun_keeps_its_other_things():
+    class Mugs(Recogniser):
+        def knows(self, noun):
+            return noun == "mug"
+
+    def moved(words, scene):
+        steps = ModelFreeReasoner(grammar(), Mugs()).ground(words, scene, CancelToken()).steps
+        return {each.object_id for each in steps}
+
+    assert moved("move the mugs 3 cm back", taught("mug", (RED,))) == {RED, BLUE, GREEN}
+    assert moved("move the mug 3 cm back", taught("mug", (RED,))) == {RED}
+    with pytest.raises(EdgeVlaError) as error:
+        moved("move the blue mug 3 cm back", taught("mug", (RED,)))
     assert error.value.code is ErrorCode.NEEDS_CONFIRMATION

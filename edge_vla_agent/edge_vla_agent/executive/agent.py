@@ -209,7 +209,9 @@ class Agent:
         if robot.choose:
             return None
         dialogue = self.shared(Attention), self.shared(OpenLessons)
-        return LessonRun(goal, robot, self.held_object, self.taught, *dialogue, cancel).execute()
+        return LessonRun(
+            goal, robot, self.held_object, self.taught, *dialogue, cancel, robot.tally.root_goal_id
+        ).execute()
 
     def report_rules(self) -> None:
         """Log what each ``never_move`` rule matches on the table now."""
@@ -230,6 +232,7 @@ class Agent:
         # A read-only call leaves an open question answerable, unless it asks a question itself.
         if not (goal.dry_run or goal.parent_id) and (robot.may_move or "?" in result.message):
             self.shared(Consents).close_earlier_questions(goal.conversation_id, goal.goal_id)
+            self.shared(OpenLessons).close_earlier_question(goal.conversation_id, goal.goal_id)
         publisher.start()  # A refused goal has not published `GoalStarted` yet.
         publisher.emit(GoalEnded, result=result, node_parameters=self.stack_parameters())
 

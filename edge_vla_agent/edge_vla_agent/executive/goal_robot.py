@@ -14,6 +14,8 @@ from edge_vla_agent.site_rules import ProtectedObjectFinder, dry_run_later_steps
 from edge_vla_agent.skills import AgentServices, InstructionHandler
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_agent.teaching.attention import Attention
+from edge_vla_agent.teaching.models import TaughtModels
+from edge_vla_agent.teaching.teacher import keep_confirmed_views
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types import events
@@ -193,14 +195,24 @@ class GoalRobot:
             except EdgeVlaError as error:
                 if error.code not in _DECLINED_CODES:
                     raise
+        is_open = consent.reasoning_asked_in and not consent.is_reasoning_question_closed(
+            self.tally.root_goal_id
+        )
+        is_yes = is_open and self.agent.models.read(instruction, cancel).agrees
+        agreed_to = consent.asked_about if is_yes else ""
         consent.reasoning_asked_in, consent.is_superseded = "", False
         scene = self.add_taught(scene, instruction, cancel)
         try:
-            return self._robot.ground(instruction, scene, conversation_id, cancel)
+            plan = self._robot.ground(instruction, scene, conversation_id, cancel)
         except EdgeVlaError as error:
             if error.code is ErrorCode.NEEDS_CONFIRMATION:
                 consent.reasoning_asked_in = self.tally.root_goal_id
+                consent.asked_about = agreed_to or instruction
             raise
+        if agreed_to and not self._goal.dry_run and isinstance(self.agent.models, TaughtModels):
+            kept = keep_confirmed_views(self.agent.models, agreed_to, plan.steps, scene, cancel)
+            plan = replace(plan, remark=" ".join([plan.remark, *kept]).strip())
+        return plan
 
     def _check_plan(self, plan: Plan, scene: Scene, cancel: CancelToken) -> None:
         """Refuse a whole plan up front if a step needs a missing capability or breaks a rule."""

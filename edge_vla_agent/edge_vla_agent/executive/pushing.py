@@ -36,6 +36,8 @@ def push_instead(session: RobotSession, step: Step, scene: Scene) -> Step | None
     """
     if step.task is Task.POINT or (step.note and step.relation is Relation.ASIDE):
         return None  # The robot lifts such a thing of its own accord, to look at it.
+    if step.object_id in step.protected_ids:
+        return None  # The instruction forbids pushing.
     options = [replace(step, task=Task.PICK, push=True)]
     if not why_not_a_slide(step, scene):
         options.append(replace(step, push=True))

@@ -39,6 +39,7 @@ class Consent:
     dismissed: tuple[Doubt, ...] = ()
     expiry_s: float = 0.0
     reasoning_asked_in: str = ""  # The id of the goal in which the reasoning node asked yes or no.
+    asked_about: str = ""  # The instruction to which that question belongs.
     is_superseded: bool = False  # Whether a later goal or question has replaced that question.
 
     def covers(self, thing: str, entity: Entity) -> bool:

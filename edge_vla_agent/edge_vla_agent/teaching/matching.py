@@ -66,6 +66,7 @@ class Recognition:
 
     ids: tuple[int, ...] = ()
     possible_ids: tuple[int, ...] = ()
+    unmeasured_ids: tuple[int, ...] = ()  # Those that fit a photograph of a plain thing.
 
 
 @dataclass
@@ -89,6 +90,7 @@ class Matcher:
         describe = cache(partial(self._models.describe, scene, cancel))
         similarities: dict[tuple[str, int], float] = {}  # Of the matches.
         possible: set[tuple[str, int]] = set()
+        unmeasured: set[tuple[str, int]] = set()
         for thing in things:
             for entity, view in ((e, v) for e in scene.entities for v in thing.views):
                 limits = (
@@ -101,6 +103,9 @@ class Matcher:
                 if limits[1].admits(likeness):
                     possible.add(key)
                 if not limits[0].admits(likeness):
+                    continue
+                if view.is_weak:
+                    unmeasured.add(key)
                     continue
                 # An embedding hardly tells M6 from M8, so a printed code must be read again.
                 if (code := _PRINT.search(view.label)) and not any(
@@ -124,6 +129,7 @@ class Matcher:
                 tuple(
                     sorted(i for name, i in possible if name == thing.name and i not in named_ids)
                 ),
+                tuple(sorted(i for name, i in unmeasured if name == thing.name)),
             )
             for thing in things
         }

@@ -21,6 +21,8 @@ _MIN_SHARE = 0.01  # Of a photograph's area, that the thing must cover.
 _MARGIN = 1.16  # A picture's side, over the thing's longer one.
 _BACKDROP = 128
 _LIGHTNESS_WEIGHT = 0.5  # Lighting changes a thing's lightness more than its hue.
+_DARK_LEVEL = 10.0  # Added to each channel, since the hue of a black pixel is noise.
+_SAME_HUE, _PLAIN_SHARE = 0.08, 0.8  # In a channel's share of the light, and of the pixels.
 # The directions in Lab space, and the quantiles along each, that describe a set of colours.
 _AXES = np.array([(1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1), (0, 1, -1), (1, 1, 1), (1, -1, -1)])
 _QUANTILES = np.linspace(0.05, 0.95, 10)
@@ -80,6 +82,16 @@ def colour_signature(picture: Picture) -> FloatArray:
     sample = pixels[:: max(len(pixels) // 2000, 1), None, :3].astype(np.float32) / 255
     lab = cv2.cvtColor(sample, cv2.COLOR_RGB2Lab)[:, 0] * (_LIGHTNESS_WEIGHT, 1.0, 1.0)
     return np.asarray(np.quantile(lab @ (_AXES.T / np.linalg.norm(_AXES, axis=1)), _QUANTILES, 0))
+
+
+def is_plain(picture: Picture) -> bool:
+    """Whether the thing has one hue all over, however it is shaded."""
+    pixels = picture[picture[..., 3] > 127][:, :3] + _DARK_LEVEL
+    if not len(pixels):
+        return True
+    hues = pixels / pixels.sum(axis=1, keepdims=True)
+    is_alike = np.abs(hues - np.median(hues, axis=0)).max(axis=1) < _SAME_HUE
+    return bool(is_alike.mean() > _PLAIN_SHARE)
 
 
 def layouts(picture: Picture, turns: int) -> FloatArray:

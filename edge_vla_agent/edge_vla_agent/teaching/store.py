@@ -19,6 +19,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.state import THINGS_FOLDER, locked, robot_folder, robot_path, state_folder
 from edge_vla_agent.storage import encode_image, read_versioned, reporting_damage
+from edge_vla_agent.teaching.pictures import is_plain
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.scene import Entity, Picture
@@ -63,6 +64,11 @@ class View(BaseModel):
     def picture(self) -> Picture:
         with Image.open(io.BytesIO(base64.b64decode(self.png)), formats=("PNG",)) as image:
             return np.array(image.convert("RGBA"))
+
+    @cached_property
+    def is_weak(self) -> bool:
+        """Whether it would fit a thing of any size or proportions: a plain thing's photograph."""
+        return self.size_m is None and is_plain(self.picture)
 
 
 class TaughtThing(BaseModel):

@@ -1,17 +1,18 @@
 """Teaches and forgets names, for an instruction, a skill or a command. It never moves the arm."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge_vla_agent.teaching.models import TaughtModels
 from edge_vla_agent.teaching.pictures import cut_out, upright
-from edge_vla_agent.teaching.store import TaughtThing, TaughtThings, View
+from edge_vla_agent.teaching.store import MAX_VIEWS, TaughtThing, TaughtThings, View
 from edge_vla_agent.wording import quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.plan import Step
 from edge_vla_common.types.request import Lesson, Request
-from edge_vla_common.types.scene import Entity, Picture, Scene
-from edge_vla_common.types.taught import name_words
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Picture, Scene
+from edge_vla_common.types.taught import mentions, name_words
 
 _MIN_VISIBLE_FRACTION = 0.75
 _MAX_LISTED = 12
@@ -51,6 +52,43 @@ def forget(things: TaughtThings, name: str, *, dry_run: bool = False) -> str:
     return f"I have forgotten {quoted(thing.name)}, and deleted its {_counted(len(thing.views))}."
 
 
+def forgetting_question(things: TaughtThings, name: str) -> str:
+    thing = things.require(name)
+    pictures = _counted(len(thing.views))
+    return f"Shall I forget the name {quoted(thing.name)}, and delete its {pictures}?"
+
+
+def keep_confirmed_views(
+    models: TaughtModels, words: str, steps: Sequence[Step], scene: Scene, cancel: CancelToken
+) -> list[str]:
+    """After a yes about ``words``, measure what only a plain photograph stood for.
+
+    The entity must be the name's only candidate, or the yes might have been about another.
+
+    Returns:
+        A sentence for each view that was stored.
+    """
+    things, sentences = models.things().all(), []
+    if not (named := [each for each in things if mentions(words, each.name)]):
+        return []
+    recognitions = models.matcher.recognise(things, scene, cancel)
+    used_ids = {each for step in steps for each in (step.object_id, step.target_id)}
+    for thing in (each for each in named if len(each.views) < MAX_VIEWS):
+        found = recognitions[thing.name]
+        if found.ids or len(ids := found.possible_ids) != 1:
+            continue
+        if ids[0] in used_ids and ids[0] in found.unmeasured_ids:
+            showing = Teacher(models, scene, cancel, dry_run=False, held_id=NO_ENTITY)
+            try:
+                showing.teach(Lesson(thing.name, action="add"), scene.entity(ids[0]))
+            except EdgeVlaError as error:  # A view that cannot be kept must not stop the move.
+                if error.code not in (ErrorCode.NOT_FOUND, ErrorCode.STORAGE_FAILED):
+                    raise
+            else:
+                sentences.append(f"I have kept this view of {quoted(thing.name)}.")
+    return sentences
+
+
 def listing(things: TaughtThings) -> str:
     names = ", ".join(f"{each.name} ({_counted(len(each.views))})" for each in things.all())
     return " ".join([f"Taught things: {names or 'none'}.", *things.faults()])
@@ -84,13 +122,25 @@ class Teacher:
                     f'another view, or another thing? Say "... is also the {name}" to keep both, '
                     f'or "... is the {name} instead".',
                 )
-        which = f"the {label} at pixel {list(entity.pixel)}"
-        which = f"the {label} in my hand" if entity.id == self.held_id else which
+        which = self._which(entity, label)
         if self.dry_run:
             return f"I would learn {which} as {quoted(name)}."
         view = View.of(entity.picture, entity, label)
         thing = things.teach(name, [view], replace=lesson.action == "replace")
         return f"I have learnt {which}. {_summary(thing)}"
+
+    def question_before(self, lesson: Lesson, entity: Entity) -> str:
+        """What to ask if a sentence may be no lesson, or would delete a picture. Else empty."""
+        known, loss = self.models.things().find(lesson.name), ""
+        if known and lesson.action == "replace":
+            loss = f", and delete its {_counted(len(known.views))} so far"
+        elif known and len(known.views) >= MAX_VIEWS:
+            loss = ", and delete its oldest picture"
+        elif not lesson.is_tentative:
+            return ""
+        replace(self, dry_run=True).teach(lesson, entity)  # Raise now if a yes would not help.
+        which = self._which(entity, self._labels()[entity.id])
+        return f"Shall I learn {quoted(lesson.name)} as a name for {which}{loss}?"
 
     def the_only(self, candidates: Sequence[Entity], name: str) -> Entity:
         """The one candidate. Otherwise raise ``NOT_FOUND``, or ask which with ``AMBIGUOUS``."""
@@ -111,6 +161,10 @@ class Teacher:
             ErrorCode.AMBIGUOUS, f"I see {options}{more}. Which one is {quoted(name)}?"
         )
 
+    def _which(self, entity: Entity, label: str) -> str:
+        where = "in my hand" if entity.id == self.held_id else f"at pixel {list(entity.pixel)}"
+        return f"the {label} {where}"
+
     def _labels(self) -> dict[int, str]:
         """The model's own names, since a taught one may be about to change."""
         answer = self.models.plain.describe(self.scene, self.cancel)
@@ -120,7 +174,7 @@ class Teacher:
 
 def _summary(thing: TaughtThing) -> str:
     return (
-        f"From now on, {quoted(thing.name)} means only things that look like its "
+        f"From now on, {quoted(thing.name)} means things that look like its "
         f"{_counted(len(thing.views))}."
     )
 

@@ -109,6 +109,7 @@ class Step:
         fallback_id: If set, another thing would do. Should this step fail, ``Ground`` with this as
             the conversation id gives the steps that replace it and all later ones.
         protected_ids: The entities that the instruction forbids moving, even to uncover the object.
+            If the object itself is among them, it must not be pushed unless ``push`` is set.
         note: A remark for the user.
     """
 

@@ -85,12 +85,15 @@ class Lesson:
         action: "teach" adds a view if the thing looks like what the name means so far. "add" adds
             one in any case, and "replace" drops the earlier views.
         refusal: Why the name cannot be taught, as a sentence for the user. Empty if it can.
+        is_tentative: The words may mean something else, as "this is a test" and "forget the mug"
+            may. The user is asked first.
     """
 
     name: str
     thing: str = ""
     action: Literal["teach", "add", "replace", "forget"] = "teach"
     refusal: str = ""
+    is_tentative: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

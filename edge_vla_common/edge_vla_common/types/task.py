@@ -142,14 +142,15 @@ class Prohibition:
     Attributes:
         text: The user's words for it.
         action: "move" forbids lifting the things, and "touch" also forbids putting anything on or
-            in them. "place" forbids only putting them at ``place``.
+            in them. "place" forbids only putting them at ``place``. "push" has no things,
+            and forbids every push that no command asks for.
         things: Every match is protected. None means anything, or for "move" and "touch" anything
             that the commands do not name.
         place: For "place", where nothing may be put: "not in the blue bin", "away from the cup".
     """
 
     text: str
-    action: Literal["move", "touch", "place"]
+    action: Literal["move", "touch", "place", "push"]
     things: Description | None = None
     place: Anchor | None = None
 

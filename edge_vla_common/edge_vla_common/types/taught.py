@@ -20,7 +20,12 @@ def name_words(text: str) -> list[str]:
 def is_same_name(one: str, other: str) -> bool:
     """Whether two names are equal, or one is the regular plural of the other."""
     first, second = sorted((" ".join(name_words(each)) for each in (one, other)), key=len)
-    plurals = (f"{first}s", f"{first}es", re.sub("y$", "ies", first), re.sub("fe?$", "ves", first))
+    plurals = (
+        f"{first}s",
+        re.sub("([sxzo]|[cs]h)$", r"\1es", first),
+        re.sub("y$", "ies", first),
+        re.sub("fe?$", "ves", first),
+    )
     return bool(first) and second in (first, *plurals)
 
 

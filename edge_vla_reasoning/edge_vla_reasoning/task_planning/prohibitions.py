@@ -52,7 +52,8 @@ def supports_of(entity: Entity, scene: Scene) -> list[Entity]:
 
 def spares_named_things(ban: GroundedProhibition) -> bool:
     """Whether it protects only what the commands do not name: "do not move anything else"."""
-    return ban.prohibition.action != "place" and (ban.things is None or ban.things.wanted.is_rest)
+    protects = ban.prohibition.action in ("move", "touch")
+    return protects and (ban.things is None or ban.things.wanted.is_rest)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,10 @@ class Validator:
             _require_slides(steps, scene)
         if any(step.task is Task.PICK for step in steps[:-1]):
             raise cannot_hold_several()
-        return tuple(self._within_prohibitions(steps, scene) if self._bans else steps)
+        allowed = self._within_prohibitions(steps, scene) if self._bans else steps
+        if any(ban.prohibition.action == "push" for ban in self._bans):
+            allowed = [replace(e, protected_ids=(*e.protected_ids, e.object_id)) for e in allowed]
+        return tuple(allowed)
 
     def _within_prohibitions(self, steps: Sequence[Step], scene: Scene) -> Iterator[Step]:
         protected_ids = tuple(each.id for each in scene.entities if self._protections(each))
@@ -91,7 +94,7 @@ class Validator:
         return [
             (ban, ban.things)
             for ban in self._bans
-            if ban.prohibition.action != "place"
+            if ban.prohibition.action in ("move", "touch")
             and not (spares_named_things(ban) and entity.id in self._named_ids)
             and _may_mean(ban.things, entity)
         ]

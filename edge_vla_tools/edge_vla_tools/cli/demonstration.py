@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 from edge_vla_agent.records import RecordStore
+from edge_vla_agent.state import copy_taught_things
 from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
@@ -25,6 +26,8 @@ from edge_vla_tools.connection import connect, follow_goal
 from edge_vla_tools.output import Results, note
 from edge_vla_tools.stack import NODE_PARAMETERS, check_stack, stack_options
 
+_STATE_DIR = Path("state")
+
 
 def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
     """Start a private stack, run the instruction, and add its result to ``results``."""
@@ -33,10 +36,13 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
     note(f"Scene: {scene_name}. {check_stack(options)}")
     folder = _make_folder(arguments.out)
     make_private(folder / "logs")
+    _bring_taught_things(options, folder / "logs" / _STATE_DIR)
 
     with (
         private_domain(),
-        PortableStack(options, folder / "logs", note, user_records=True) as stack,
+        PortableStack(
+            options, folder / "logs", note, user_records=True, state_dir=_STATE_DIR
+        ) as stack,
         connect() as client,
         SimulatorClient() as simulator,
         contextlib.ExitStack() as exit_stack,
@@ -72,6 +78,13 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
         make_private(each)
     note(f"Saved {', '.join(map(str, saved_files))}")
     _suggest_explain(options, result.goal_id)
+
+
+def _bring_taught_things(options: StackOptions, state: Path) -> None:
+    try:
+        copy_taught_things(validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE], state)
+    except OSError as error:
+        raise InputError(f"Cannot copy the taught things to {state}: {error}.") from error
 
 
 def _suggest_explain(options: StackOptions, goal_id: str) -> None:

@@ -24,16 +24,16 @@ from edge_vla_reasoning.interpreters.grammar.tags import PUNCTUATION, Tag
 from edge_vla_reasoning.interpreters.grammar.words import starts_name
 from edge_vla_reasoning.refusals import prohibited, retracted
 
-_STRICTEST_FIRST = ("touch", "move", "lift", "put")
+_STRICTEST_FIRST = ("touch", "move", "lift", "push", "put")
 _ACTIONS = dict.fromkeys(MOVING, "put") | dict.fromkeys((*PICKING, "move", "remove"), "move")
-_ACTIONS |= dict.fromkeys(PUSHING, "move") | {"pick": "lift"}
+_ACTIONS |= dict.fromkeys(PUSHING, "push") | {"pick": "lift"}
 _ACTIONS |= {"arrange": "touch"}  # "Don't use the grey bin".
 _KEPT = Mode(stops=(Tag.UNMOVED, Tag.STAYS, Tag.VERB))
 _ANYTHING = Description(text="anything")
 
 
 def ban(c: Cursor) -> Clause | None:
-    """The action of a ban is "touch", "move", "lift", "keep" or "put". A move may have a place."""
+    """The action of a ban is "touch", "move", "lift", "push", "keep" or "put"."""
     halt = c.longest()
     if c.at and halt.has(Tag.HALT) and halt.length > 1 and c.peek(*PUNCTUATION, ahead=halt.length):
         raise retracted(halt.text)
@@ -54,6 +54,8 @@ def _verbs(c: Cursor) -> str | None:
         actions.append("touch" if verb.has(Tag.TOUCH) else _ACTIONS.get(action_of(verb), ""))
         if not (c.peek(Tag.TOUCH, Tag.VERB, Tag.GERUND, ahead=1) and _or(c)):
             break
+    if {"lift", "push"} <= set(actions):
+        actions.append("move")
     return min(actions, key=_STRICTEST_FIRST.index) if actions and all(actions) else None
 
 
@@ -196,7 +198,7 @@ def prohibitions(clause: Clause) -> Iterator[Prohibition]:
     Where the words have several readings, as "don't move the cube next to the cup" has, every one
     of them is forbidden.
     """
-    action: Any = "move" if clause.action in ("keep", "lift") else clause.action
+    action: Any = "move" if clause.action in ("keep", "lift", "push") else clause.action
     last = clause.parts[-1].modifiers
     shared = next((last[i:] for i, each in enumerate(last) if each.is_place), ())
     for part in clause.parts:

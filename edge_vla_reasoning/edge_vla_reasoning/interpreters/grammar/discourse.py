@@ -6,11 +6,10 @@ from typing import Any
 
 from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Command, Outcome, Prohibition, Reading, TaskSpec
-from edge_vla_reasoning.interpreters.grammar import bans, exclusions, pushes, sequences
+from edge_vla_common.types.task import Command, Outcome, Reading, TaskSpec
+from edge_vla_reasoning.interpreters.grammar import exclusions, pushes, sequences
 from edge_vla_reasoning.interpreters.grammar.afterthoughts import (
     bare_count,
-    is_open,
     with_afterthoughts,
 )
 from edge_vla_reasoning.interpreters.grammar.attachment import attach
@@ -25,6 +24,7 @@ from edge_vla_reasoning.interpreters.grammar.intents import (
     with_intents,
 )
 from edge_vla_reasoning.interpreters.grammar.orders import meaning_of
+from edge_vla_reasoning.interpreters.grammar.protections import Protections
 from edge_vla_reasoning.interpreters.grammar.references import References, Topic
 from edge_vla_reasoning.interpreters.grammar.remarks import heeding
 from edge_vla_reasoning.interpreters.grammar.safeguards import with_prohibitions
@@ -51,12 +51,12 @@ def task_of(clauses: Sequence[Clause]) -> TaskSpec:
     discourse = _Discourse()
     for clause in with_intents([each for each in clauses if not (continued and each in asking)]):
         discourse.add(clause)
-    discourse.apply_lift_bans()
+    discourse.apply_manner_bans()
     commands = () if continued else discourse.finish()
     task = TaskSpec(
         commands=commands, follow_up=continued, remarks=tuple(dict.fromkeys(discourse.remarks))
     )
-    task = with_prohibitions(task, discourse.prohibitions)
+    task = with_prohibitions(task, discourse.bans.prohibitions)
     if question := " ".join(discourse.questions):
         return TaskSpec(
             outcome=Outcome.QUESTION, message=question, proposal=replace(task, remarks=())
@@ -74,9 +74,9 @@ class _Discourse:
     def __init__(self) -> None:
         self.remarks: list[str] = []
         self.questions: list[str] = []  # A yes to these lets the commands go ahead.
-        self.prohibitions: list[Prohibition] = []
         self._commands: list[Command] = []
         self._references = References()
+        self.bans = Protections(self._references)
         self._hints: list[str] = []  # Words that locate the thing to pick, but have no type.
         self._last_action = ""
         self._states_need = False  # Of the last order.
@@ -85,8 +85,6 @@ class _Discourse:
         self._subjects: dict[str, Description] = {}  # Of the statements, by their words.
         self._reasons: list[str] = []  # The statements that follow "because".
         self._judged: list[Topic] = []  # The subjects of facts such as "the bar is bent".
-        # Each "don't lift ...", with the number of commands before it.
-        self._lift_bans: list[tuple[Clause, int]] = []
 
     def add(self, clause: Clause) -> None:
         if clause.kind == "remark":
@@ -106,10 +104,8 @@ class _Discourse:
             )
         elif clause.kind == "topic":
             self._introduce(clause, clause.action or "fact")
-        elif clause.kind == "ban" and clause.action == "lift" and not clause.has_motion:
-            self._lift_bans.append((clause, len(self._commands)))
         elif clause.kind == "ban":
-            self._ban(clause)
+            self.bans.add(clause, self._commands)
         elif clause.kind == "fact":
             self._fact(clause)
         elif clause.kind == "fragment":
@@ -117,25 +113,15 @@ class _Discourse:
         elif not self._only_completes(clause):
             self._order(with_afterthoughts(sequences.after(self._commands, clause)))
 
-    def apply_lift_bans(self) -> None:
-        """Turn the moves of what must not be lifted into pushes, and protect any other thing."""
-        for clause, at in self._lift_bans:
-            is_prohibition = False
-            for ban in bans.prohibitions(clause):
-                pushed = pushes.without_lifting(self._commands, ban.things, at)
-                self._commands = pushed or self._commands
-                if ban.things is None and any(each.task is Task.PICK for each in self._commands):
-                    raise prohibited(f'"{clause.words}" forbids what you ask for')
-                is_prohibition |= not (pushed and ban.things)
-            if is_prohibition:
-                self._ban(clause)
+    def apply_manner_bans(self) -> None:
+        self._commands = self.bans.apply_manners(self._commands)
 
     def finish(self) -> tuple[Command, ...]:
         latest = self._references.latest
         if not self._commands and self._identified and latest and is_referring(latest.thing):
             self._order(Clause("order", action="pick", parts=(Chain(IMPLIED),), is_terse=True))
-        if not self._commands and self.prohibitions:
-            raise prohibited(f'"{self.prohibitions[0].text}" tells me only what not to do')
+        if not self._commands and self.bans.prohibitions:
+            raise prohibited(f'"{self.bans.prohibitions[0].text}" tells me only what not to do')
         if not self._commands:
             raise nothing_to_do()
         picked = self._picked if len(self._commands) == 1 else None
@@ -165,10 +151,6 @@ class _Discourse:
     def _picked(self) -> Description | None:
         """The thing that the last command picks up or points at, if that is all that it does."""
         return next((c.things[0] for c in self._commands[-1:] if c.task is not Task.PLACE), None)
-
-    @property
-    def _has_open_object(self) -> bool:
-        return any(map(is_open, self._commands[-1].things))
 
     def _describe_picked(self, said: Sequence[Modifier]) -> None:
         thing = attach(Noun(replace(self._commands[-1].things[0], any_will_do=False)), said)
@@ -205,22 +187,6 @@ class _Discourse:
         if things := exclusions.kept_back(clause, self._commands):
             self._change_last(object=things)
         return things is not None
-
-    def _ban(self, clause: Clause) -> None:
-        for each in bans.prohibitions(clause):
-            things = each.things
-            if len(found := exclusions.possible_bans(each, self._commands)) > 1 or (
-                found and not self._has_open_object
-            ):
-                self.prohibitions += found
-                continue
-            if things and things.pronoun and self._commands:
-                things = self._commands[-1].things[0]
-            elif things and things.pronoun:
-                things = self._references.objects(things)[-1]
-            elif things:
-                things = self._references.introduce(things, clause.words, "ban")
-            self.prohibitions.append(replace(each, things=things))
 
     def _fact(self, clause: Clause) -> None:
         """A fact describes the picked thing or a topic, or else introduces its subject."""
@@ -361,7 +327,7 @@ class _Discourse:
             earlier = [*self._commands, *commands[:index]]
             readings = tuple(references.with_pronouns(each, earlier) for each in command.readings)
             commands[index] = replace(command, readings=readings)
-        self.prohibitions += [
+        self.bans.prohibitions += [
             replace(each, things=commands[-1].things[0])
             if each.things and each.things.pronoun
             else each

@@ -14,8 +14,8 @@ from edge_vla_reasoning.interpreters.grammar.parser import parse_description, pa
 _MAX_NAME_CHARACTERS = 60
 
 _OPENERS = r"(?:(?:please|hey|ok|okay|now|so|and|look|robot|(?:can|could|would|will) you)[,:!]? )*"
-_CORRECTION = r"(?P<corrects>(?:(?:no|sorry|actually|i mean)[,:]? )+)?"
-_ENDING = r"(?:,? (?:(?P<instead>instead|now|from now on)|(?P<too>too|as well)|please|thanks))*"
+_CORRECTION = r"(?:(?:no|sorry|actually|i mean)[,:]? )*"
+_ENDING = r"(?:,? (?:(?P<instead>instead)|now|from now on|(?P<too>too|as well)|please|thanks))*"
 _THIS = (
     r"(?:this|that|these|those)(?: (?:one|thing|object|part|item)s?)?(?: here| there)?|it|them"
     r"|what (?:you are|you're) holding|what you hold"
@@ -42,6 +42,15 @@ _STATING = (
     r"(?:these|those) are (?P<also>also )?(?P<name>[^,;:!?]+?s)",
 )
 _FORGETTING = rf"(?:forget|unlearn)(?: about)?(?: the (?:name|word))? {_ARTICLE}?{_NAME}"
+_SURELY_FORGETTING = re.compile(r"\b(?:unlearn|forget(?: about)? the (?:name|word)) ", re.I)
+# The forms of "this is a test", "that is the problem" and "call it a day".
+_REMARK = re.compile(
+    r"(?: is| are|'s)(?: also)? (?:an?|my|our) |\b(?:that|those)(?: is| are|'s) |\bthese are "
+    r"| the (?:problem|issue|point|plan|idea|question|answer|reason|end|way|task|goal|target)\b",
+    re.I,
+)
+_IDIOM = re.compile(r"\bcall (?:it|that) an? |\bcall it (?:quits|even|done|off)$", re.I)
+_MEMORISING = re.compile(rf"{_OPENERS}(?:remember|learn)\b", re.I)
 _QUOTES = str.maketrans({"\u2019": "'", "\u201c": '"', "\u201d": '"'})
 
 
@@ -50,12 +59,16 @@ def read_lesson(text: str) -> Lesson | None:
     if re.match(rf"{_OPENERS}(?:call|name|remember|learn|forget)\b", sentence, re.IGNORECASE):
         sentence = sentence.rstrip("?")
     if lesson := _match(_FORGETTING, sentence):
-        return None if _refusal(lesson.name) else replace(lesson, action="forget")
+        is_tentative = not _SURELY_FORGETTING.search(sentence)
+        lesson = replace(lesson, action="forget", is_tentative=is_tentative)
+        return None if _refusal(lesson.name) else lesson
     for pattern in (*_NAMING, *_STATING):
         lesson = _match(pattern, sentence)
         if lesson is None or (lesson.thing and not parse_description(lesson.thing)):
             continue
-        lesson = replace(lesson, refusal=_refusal(lesson.name))
+        doubt = (_IDIOM if pattern in _NAMING else _REMARK).search(sentence)
+        is_tentative = bool(doubt) and not _MEMORISING.match(sentence)
+        lesson = replace(lesson, refusal=_refusal(lesson.name), is_tentative=is_tentative)
         is_lesson = pattern in _NAMING or _states_name(lesson)
         return lesson if is_lesson and _error_of(text) else None
     return None
@@ -105,7 +118,7 @@ def _match(pattern: str, sentence: str) -> Lesson | None:
     lesson = Lesson(said["name"].strip("\"' "), said.get("thing", ""))
     if said.keys() & {"also", "another", "too"}:
         return replace(lesson, action="add")
-    return replace(lesson, action="replace") if said.keys() & {"corrects", "instead"} else lesson
+    return replace(lesson, action="replace") if "instead" in said else lesson
 
 
 def _error_of(text: str) -> ErrorCode:

@@ -53,6 +53,17 @@ def without_lifting(
 
     Returns None if no command moves those things, so that the words are an ordinary prohibition.
     """
+    commands, meant = meant_by_ban(commands, things, at)
+    chosen = [each for each, is_meant in zip(commands, meant, strict=True) if is_meant]
+    if not chosen or any(each.task is not Task.PLACE for each in chosen):
+        return None
+    return [as_push(c) if is_meant else c for c, is_meant in zip(commands, meant, strict=True)]
+
+
+def meant_by_ban(
+    commands: Sequence[Command], things: Description | None, at: int
+) -> tuple[list[Command], list[bool]]:
+    """The commands, and which of them a ban on the things is about. It follows ``at`` of them."""
     following = commands[at] if at < len(commands) else None
     if things and following and following.readings and following.things[0].pronoun and not at:
         # "Don't lift the box, just slide it".
@@ -67,10 +78,7 @@ def without_lifting(
         ]
     else:
         meant = [not things or all(covers(things, e) for e in c.things) for c in commands]
-    chosen = [each for each, is_meant in zip(commands, meant, strict=True) if is_meant]
-    if not chosen or any(each.task is not Task.PLACE for each in chosen):
-        return None
-    return [as_push(c) if is_meant else c for c, is_meant in zip(commands, meant, strict=True)]
+    return list(commands), meant
 
 
 def _refusal(reason: str) -> DoubtError:
