@@ -196,6 +196,7 @@ def test_the_inertia_is_that_of_the_solid(load, tmp_path):
     assert float(model.findtext(".//mass")) == 0.12
     assert float(model.findtext(".//izz")) == pytest.approx(0.01 * (0.04**2 + 0.06**2), rel=1e-3)
     assert len(model.findall(".//collision")) == 1
+    assert float(sdf_of(load("part.stl", mass=0.005)).findtext(".//mass")) == 0.03
 
 
 def stl(scale=1.0, size=SIZE_M):

@@ -18,7 +18,9 @@ BLOCK_MODEL = "block"
 
 _LABEL_OFFSET_M = 0.0003  # A label floats this far off its surface, to avoid z-fighting.
 _DENSITY_KG_M3 = 700.0
-_DEFAULT_MASS_RANGE_KG = (0.03, 0.5)
+_MAX_DEFAULT_MASS_KG = 0.5
+# The contact solver does not converge for a lighter body in the grip, which sinks into a finger.
+_MIN_MASS_KG = 0.03
 # High, so that the fingers' or the table's friction applies: a contact uses the lower coefficient.
 _FRICTION_SURFACE = sdf.friction_surface(2.0)
 _GREY = (0.7, 0.7, 0.7)
@@ -145,7 +147,7 @@ def _inertial(body: Body, mass_kg: float | None) -> dict[str, Any]:
         squares = np.square(body.size_m)
         volume_m3, center_m = math.prod(body.size_m), np.zeros(3)
         inertia_per_kg = np.diag(squares.sum() - squares) / 12
-    mass_kg = mass_kg or float(np.clip(_DENSITY_KG_M3 * volume_m3, *_DEFAULT_MASS_RANGE_KG))
+    mass_kg = max(mass_kg or min(_DENSITY_KG_M3 * volume_m3, _MAX_DEFAULT_MASS_KG), _MIN_MASS_KG)
     entries = mass_kg * inertia_per_kg[np.triu_indices(3)]
     inertia = dict(zip(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), entries, strict=True))
     return {"pose": (*center_m, 0, 0, 0), "mass": mass_kg, "inertia": inertia}
