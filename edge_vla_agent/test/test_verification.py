@@ -40,6 +40,14 @@ def test_relations(relation, target, cube, holds):
     assert (flaw is None) == holds
 
 
+def test_a_wedge_has_not_moved_when_only_its_box_is_fitted_along_its_other_side():
+    wedge_m = np.array([(0.4, -0.045), (0.6, 0.0), (0.4, 0.045)])
+    before, after = (replace(thing(CUBE, 0.5, y), footprint_m=wedge_m) for y in (-0.007, 0.007))
+    assert not has_left(before, scene_of(after), Tolerances())
+    pushed = replace(after, footprint_m=wedge_m + np.array([0, 0.014]))
+    assert has_left(before, scene_of(pushed), Tolerances())
+
+
 def test_a_lying_bottle_is_judged_by_its_height_and_not_its_length():
     standing = thing(CUBE, 0.3, 0, side=0.04, height=0.15)
     lying = replace(standing, rotation=np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]]))

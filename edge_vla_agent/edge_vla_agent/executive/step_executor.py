@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from edge_vla_agent.executive import hidden_inside, pushing, verification
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.turning import TurnTracker
@@ -114,7 +112,8 @@ class StepExecutor:
         self.is_release_unverified = True
         session.go_home_and_observe(Phase.VERIFYING)
         self._require_undisturbed(step, before)
-        if self._is_hidden_inside(step, before, self._as_released(step, before, release_pose)):
+        released = self._as_released(step, before, release_pose)
+        if self._is_hidden_inside(step, before, released):
             return
         self._require_placed(step)
 
@@ -127,16 +126,13 @@ class StepExecutor:
                 f"{quoted(step.object_name)} has not gone down into {quoted(step.target_name)}. "
                 "Check the table."
             )
-        if release_pose is not None and (
-            np.linalg.norm(thing.center_m[:2] - release_pose[:2, 3])
-            > self._tolerances.displacement_m
-        ):
+        if released and verification.shift_m(released, thing) > self._tolerances.displacement_m:
             # The object is not where it was released, so it may still be rolling.
             session.observe(Phase.VERIFYING)
             if self._is_hidden_inside(step, before, thing):
                 return
             self._require_placed(step)
-            shift_m = verification.displacement_m(thing, session.scene.entity(step.object_id))
+            shift_m = verification.shift_m(thing, session.scene.entity(step.object_id))
             if shift_m > self._tolerances.edge_margin_m:
                 raise EdgeVlaError(
                     ErrorCode.NOT_VERIFIED, f"{quoted(step.object_name)} has not come to rest."

@@ -164,15 +164,17 @@ def displacement_m(before: Entity, after: Entity) -> float:
 def shift_m(before: Entity, after: Entity) -> float:
     """How far an entity has surely moved horizontally.
 
-    Its centre also shifts if more or less of it is measured, as when a neighbour has uncovered it.
-    So if its size has changed, only a shift that its two opposite edges share counts.
+    The footprint's centroid counts, since the box of a wedge-shaped thing may lie along either of
+    its sides. The centroid also shifts if more or less of it is measured, as when a neighbour has
+    uncovered it. So if its size has changed, only a shift that two opposite edges share counts.
     """
+    moved_m = float(before.outline.centroid.distance(after.outline.centroid))
     sides_m = [np.sort(bounding_sides_m(each)) for each in (before, after)]
     if np.abs(sides_m[0] - sides_m[1]).max() < SAME_SIZE_M / 2:
-        return displacement_m(before, after)
+        return moved_m
     old_m, new_m = (each.footprint_m @ _DIRECTIONS for each in (before, after))
     advances_m = [new_m.max(axis=0) - old_m.max(axis=0), new_m.min(axis=0) - old_m.min(axis=0)]
-    return min(displacement_m(before, after), max(float(np.min(advances_m, axis=0).max()), 0.0))
+    return min(moved_m, max(float(np.min(advances_m, axis=0).max()), 0.0))
 
 
 def _has_toppled(before: Entity, after: Entity) -> bool:
