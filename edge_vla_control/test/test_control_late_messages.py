@@ -1,8 +1,11 @@
 """Messages that arrive late, as on a busy machine, cause neither a false halt nor a missed one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from control_rig import Rig, profile_of
+from control_scenes import scene_of, thing
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
@@ -11,6 +14,7 @@ from edge_vla_control.execution.joint_feed import JointFeed
 from edge_vla_control.execution.path_monitor import PathBlockedError, PathMonitor
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.shapes import bounding_solid
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.timing import Curve
 
@@ -57,6 +61,20 @@ def test_a_declared_shelf_is_no_unknown_obstacle_before_the_first_scene(tmp_path
     started((10.0, OBSTACLE), surfaces=str(path))
     with pytest.raises(PathBlockedError):
         started((10.0, OBSTACLE))
+
+
+def test_a_load_that_has_swung_in_the_fingers_is_no_obstacle_but_a_thing_beside_it_is():
+    rod = thing(1, (0, 0), (0.3, 0.02, 0.01))
+    load = (bounding_solid(rod),)
+    monitor, sample = started((10.0, NOTHING))
+    monitor.scene_and_load = lambda: (scene_of(replace(rod, collision_solids=load)), load, 1)
+    tool = Kinematics(PROFILE).tool_pose(PATH[0])
+    raised_end_m = np.linspace(0.11, 0.14, 8)[:, None] * (tool[:3, 0] - tool[:3, 2]) / 2**0.5
+    monitor.update(10.05, tool[:3, 3] + raised_end_m)
+    monitor.check(PATH, sample)
+    monitor.update(10.1, OBSTACLE)
+    with pytest.raises(PathBlockedError):
+        monitor.check(PATH, sample)
 
 
 class LateNotice(Watchdog):

@@ -12,8 +12,10 @@ from shapely.geometry import MultiPoint
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import invert, transform_from_rpy, transform_points
 from edge_vla_common.types.motion import MotionPrimitive
-from edge_vla_common.types.plan import Task
+from edge_vla_common.types.plan import Relation, Task
 from edge_vla_control.grasping.antipodal import AntipodalGraspGenerator, TopDownGraspGenerator
+from edge_vla_control.grasping.destination import Destination
+from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.retries import are_alike
 from edge_vla_control.model.fitted_solids import with_fitted_solids
 from edge_vla_control.parameters import installed_planner
@@ -110,6 +112,25 @@ def test_a_screwdriver_is_held_across_its_handle_and_the_alternatives_differ():
     assert not any(are_alike(a, b) for i, a in enumerate(poses) for b in poses[:i])
 
 
+def test_a_head_heavy_wrench_is_held_by_its_handle():
+    def wrench(x, y):
+        parts = [(x > 0.04) & (x < 0.09) & (abs(y) < 0.026), (abs(x) < 0.09) & (abs(y) < 0.011)]
+        return np.select(parts, [0.014, 0.007], np.nan)
+
+    best = grasps_of(from_above(wrench, 0.1))[0]
+    assert best.width_m == pytest.approx(0.022, abs=0.004)
+    assert best.tip_m[0] - HERE[0] > 0.01
+
+
+def test_a_tool_is_laid_in_a_bin_with_room_for_an_unseen_end():
+    container = thing(2, (0.5, 0.15), (0.21, 0.28, 0.07), "bin")
+    scene = with_fitted_solids(scene_of(from_above(screwdriver, 0.08), container))
+    finder = PlacementFinder(scene, scene.entity(1), Destination(Relation.IN, container), GRIPPER)
+    placed = next(finder.placements(grasps_of(*scene.entities)[0])).entity
+    ends_m = placed.center_m[:2] + np.outer([-0.12, 0.12], placed.rotation[:2, 0])
+    assert container.outline.covers(MultiPoint(ends_m))
+
+
 def test_a_bottle_is_held_by_its_body_and_not_by_its_cap():
     def bottle(x, y):
         radius_m = np.hypot(x / 1.6, y)
@@ -126,6 +147,16 @@ def test_the_fingers_keep_off_a_neighbour_that_touches_the_best_spot():
     for grasp in grasps_of(from_above(screwdriver, 0.11), neighbour):
         x, y, _ = transform_points(invert(grasp.tool_to_base), neighbour.points_m).T
         assert not ((abs(x) < 0.011) & (abs(y) < grasp.opening_m / 2 + 0.01)).any()
+
+
+def test_the_fingertips_allow_for_a_low_rounded_neighbour_being_higher_than_measured():
+    def rod(x, y):
+        return np.where(abs(x) < 0.05, 0.006 + np.sqrt(0.006**2 - y**2), np.nan)
+
+    block = thing(1, HERE, (0.044, 0.036, 0.032))
+    neighbour = from_above(rod, 0.06, entity_id=2, at=HERE + np.array([0, 0.03]))
+    assert abs(grasps_of(block)[0].tool_to_base[1, 1]) > 0.99
+    assert not touches(grasps_of(block, neighbour)[0], neighbour.points_m + np.array([0, 0, 0.005]))
 
 
 def test_a_ball_in_a_bowl_is_held_at_its_equator_without_touching_the_bowl():
@@ -181,6 +212,14 @@ def error_of(rig, *arguments):
     with pytest.raises(EdgeVlaError) as caught:
         rig.run(*arguments)
     return caught.value.code
+
+
+@pytest.mark.parametrize("is_tool", [False, True])
+def test_a_tool_is_squeezed_harder_than_a_block_of_its_width(rig, is_tool):
+    entity = from_above(screwdriver, 0.11) if is_tool else thing(1, HERE, (0.032,) * 3)
+    rig.robot.object_width_m = 0.032
+    assert rig.run(MotionPrimitive.PICK, scene_of(entity), PICK).arm.holding
+    assert any(each is GRIPPER.squeeze_command for each in rig.robot.commands) == is_tool
 
 
 def test_a_thin_rim_is_squeezed_and_may_settle_but_not_vanish(rig):

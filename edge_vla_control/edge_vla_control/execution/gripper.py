@@ -18,6 +18,7 @@ _STALL_BAND_M = 0.0004  # Fingers whose opening changes by less than this are at
 _MAX_RESPONSE_S = 1.5  # The longest delay before the fingers react.
 _SLIP_FRACTION = 0.6  # Below this fraction of the grip's width, the object may be lost.
 _THIN_M = 0.02  # A narrower grip is tightened with the profile's squeeze command.
+_THIN_UNBALANCED_M = 0.04  # Replaces that for a load whose weight may turn it in the fingers.
 
 
 @dataclass(eq=False)
@@ -85,7 +86,7 @@ class GripperController:
             self._commanded_m = None  # Jammed fingers may still hold their load.
             raise finger_tracking_error(after_m, opening_m)
 
-    def grip(self) -> float:
+    def grip(self, *, is_unbalanced: bool = False) -> float:
         """Close, and return the opening at which the fingers stall.
 
         It cannot be cancelled: the fingers close regardless, and what they hold must be known.
@@ -95,7 +96,8 @@ class GripperController:
         self._grip_m = previous_grip_m  # Anything already held still counts as held while closing.
         opening_m = self._await_rest(0.0, CancelToken())
         self._grip_m = opening_m if opening_m > self.empty_below_m else 0.0
-        if 0 < self._grip_m < _THIN_M and self._gripper.squeeze_command is not None:
+        thin_m = _THIN_UNBALANCED_M if is_unbalanced else _THIN_M
+        if 0 < self._grip_m < thin_m and self._gripper.squeeze_command is not None:
             assert self._driver is not None
             self._driver.send(self._gripper.squeeze_command)
         return opening_m

@@ -16,12 +16,13 @@ from scipy.spatial import KDTree
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.surfaces import load_surfaces
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_common.types.solid import Load, Solid
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
 from edge_vla_control.model.keep_out import resample_path
 from edge_vla_control.model.robot_boxes import RobotBoxes
+from edge_vla_control.model.shapes import transformed
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_description.profile import RobotProfile
@@ -34,6 +35,8 @@ _KEPT_CLOUDS = 8  # Keep several: a cloud is usable only once the joint states r
 _POSE_BATCH_SIZE = 8  # A batch shares one bounding box, which rules out most points cheaply.
 # The camera sees only the top of an obstacle, so each point is also tested at these depths below.
 _DEPTH_OFFSETS_M = np.outer([0.0, 0.05, 0.1, 0.15], [0, 0, 1])
+# A load may swing about the line between the fingers. Its points are sought at these angles.
+_SWINGS = [transform_from_rpy((0, 0, 0), (0, rad, 0)) for rad in np.radians(range(-90, 91, 18))]
 # A cloud must stay stale this long on the wall clock to count as a fault, since simulated time
 # runs on while this process waits for the CPU.
 _STALE_GRACE_S = 0.25
@@ -192,6 +195,11 @@ class PathMonitor:
         if len(points_m) and floors_m:
             gaps_m, _ = KDTree(np.vstack(floors_m)).query(points_m)
             points_m = points_m[gaps_m > _SCENE_MARGIN_M]
+        held = scene.find(held_id) if scene else None
+        if len(points_m) >= _MIN_POINTS and held and held.is_solid and held.collision_solids:
+            swung = tuple(each for swing in _SWINGS for each in transformed(load, swing))
+            poses, half_sizes_m = self._robot.boxes(states_rad, opening_m, swung)
+            points_m = points_m[~_inside_boxes(points_m, poses, half_sizes_m + _SCENE_MARGIN_M)]
         self._cloud, self._unknown_points_m = cloud, points_m
 
 

@@ -161,7 +161,7 @@ class PrimitiveRunner:
         self._approach(job, plan)
         self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
         self._arm.held, grasp = plan.held, plan.held.grasp
-        width_m = self._hand.grip()
+        width_m = self._hand.grip(is_unbalanced=bool(plan.held.entity.collision_solids))
         blocked_m = grasp.opening_m - 0.001  # Fingers that stall this wide have not closed at all.
         if not max(self._hand.empty_below_m, _narrowest_grip_m(plan.held)) < width_m < blocked_m:
             self._arm.held = None

@@ -4,6 +4,7 @@ A plain shape gets its grasps from `top_down`. Any other shape is completed, and
 pinches at many orientations of the tool. Costs are in seconds of arm travel, like `Grasp.score`.
 """
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -50,6 +51,9 @@ _CUTLERY_HEIGHT_M, _LOW_TIP_COST = 0.025, 0.3  # A lower entity may use the thin
 _MAX_EXTRA_COST = 2.0  # An alternative may cost this much more, or twice that if exhaustive.
 _MAX_GRASPS = 16  # For each group of approaches, not counting the flipped copies.
 _SAME_TIP_M, _SAME_AXIS_COSINE = 0.014, np.cos(np.radians(22))
+# The camera rounds off a narrow ridge, so its top may be this much higher than measured.
+_TOP_ERROR_M = 0.006
+_FINGER_REACH_M = 0.04  # An open finger reaches this far from the entity.
 _BATCH = 256  # Candidates are tested for collision in batches, best first.
 
 
@@ -59,6 +63,13 @@ class AntipodalGraspGenerator:
     may_tilt = True
 
     def generate(self, request: GraspRequest) -> list[Grasp]:
+        """Grasps that allow for neighbours being higher than measured, if there are any."""
+        if not request.exhaustive and (cautious := _with_higher_neighbours(request)):
+            with contextlib.suppress(EdgeVlaError):
+                return self._generate(cautious)
+        return self._generate(request)
+
+    def _generate(self, request: GraspRequest) -> list[Grasp]:
         entity = request.entity
         bottom_z_m = max(entity.bottom_z_m, request.scene.surface_of(entity).z_m)
         if entity.is_flat or entity.top_z_m - _lowest_tip_z_m(request, bottom_z_m) < _MIN_BITE_M:
@@ -86,6 +97,22 @@ class TopDownGraspGenerator(AntipodalGraspGenerator):
     """A `GraspGenerator` that approaches only from straight above."""
 
     may_tilt = False
+
+
+def _with_higher_neighbours(request: GraspRequest) -> GraspRequest | None:
+    """The request with each irregular or rounded neighbour raised, or None if there is none."""
+    entity, entities = request.entity, request.scene.entities
+    rise = make_transform(np.eye(3), (0, 0, _TOP_ERROR_M))
+    raised = {
+        each.id: each.moved(rise)
+        for each in entities
+        if each.is_solid
+        and each.id not in (entity.id, entity.support_id)
+        and each.outline.distance(entity.outline) < _FINGER_REACH_M
+        and (each.collision_solids or not has_flat_top(each))
+    }
+    scene = replace(request.scene, entities=tuple(raised.get(each.id, each) for each in entities))
+    return replace(request, scene=scene) if raised else None
 
 
 def _lowest_tip_z_m(request: GraspRequest, floor_z_m: float) -> float:
@@ -282,7 +309,10 @@ class _Search:
         clearance = (0.5 * tightness + 1.8 * tightness**4) * (1 + unseen) + 0.5 * unseen
 
         tilt = np.arccos(np.clip(-rotation[2, 2], -1, 1)) ** 2 / 2
-        total = contact + torque + depth + clearance + tilt + 2 * pinches.width_m
+        # A flat tool's wide part is its head. The pads meet only corners there, so it would swing.
+        is_low = self._request.entity.height_m < _CUTLERY_HEIGHT_M
+        width = (20 if is_low else 2) * pinches.width_m
+        total = contact + torque + depth + clearance + tilt + width
         return np.where(holds, total, np.inf)
 
 

@@ -17,7 +17,7 @@ from edge_vla_common.scene_analysis.surfaces import furniture_area
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_control.grasping.destination import Destination
-from edge_vla_control.grasping.stability import flat_top
+from edge_vla_control.grasping.stability import flat_top, is_long
 from edge_vla_control.model import shapes
 
 _PREFERRED_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
@@ -39,6 +39,7 @@ _SPOT_SLACK_M = 0.006  # How far an object may be placed from a requested positi
 BELOW_RIM_M = 0.01  # In a container, the object's bottom must be this far below the rim.
 _LARGE_FRACTION = 0.6  # Above this fraction of a container's width, an object barely fits.
 _FINE_TURN_RAD = np.radians(5)  # The step of the rotations tried for an irregular object.
+_UNSEEN_END_M = 0.05  # A tool may be this much longer than measured, if its end is thin.
 # Costs are in metres: each is equivalent to that distance from the ideal spot.
 _COST_PER_RAD = 0.008
 _COST_PER_M_OFF_SPOT = 5.0  # Where a position is stated.
@@ -211,10 +212,24 @@ class SpotSearch:
             costs = np.linalg.norm(offsets_m, axis=1)
         # For a round object only the gripper's heading matters, which the finder chooses.
         turns_rad = self._turns_rad(container)[: 1 if shapes.is_round(self._entity) else None]
+        overhangs_m = self._overhangs_m(container, centers_m, turns_rad)
         for index in np.flatnonzero(shapely.contains_xy(free_area, *centers_m.T)):
-            for turn_rad in turns_rad:
+            for turn_rad, overhang_m in zip(turns_rad, overhangs_m[:, index], strict=True):
                 cost = float(costs[index]) + _COST_PER_RAD * abs(turn_rad) * (1 - 0.8 * is_crowded)
-                yield Spot(cost, centers_m[index], turn_rad, container)
+                yield Spot(cost + overhang_m, centers_m[index], turn_rad, container)
+
+    def _overhangs_m(
+        self, container: Entity, centers_m: FloatArray, turns_rad: list[float]
+    ) -> FloatArray:
+        """(turns, centres): how far the unseen ends of a long tool could reach past the walls."""
+        entity, overhangs_m = self._entity, np.zeros((len(turns_rad), len(centers_m)))
+        if is_long(entity) and (entity.collision_solids or not flat_top(entity)):
+            yaw_rad = entity.yaw_rad + self._size_m.argmax() * np.pi / 2
+            reach_m = self._size_m.max() / 2 + _UNSEEN_END_M
+            for (row, turn_rad), end_m in product(enumerate(turns_rad), (reach_m, -reach_m)):
+                ends_m = centers_m + end_m * shapes.heading(yaw_rad + turn_rad)
+                overhangs_m[row] -= shapes.depths_m(container.footprint_m, ends_m).clip(None, 0)
+        return overhangs_m
 
     def _centered_in(self, container: Entity) -> Iterator[Spot]:
         """For a large, irregular object, the most central spot at each of many rotations."""
@@ -223,7 +238,8 @@ class SpotSearch:
             for turn_rad in self._allowed_turns_rad(np.arange(-np.pi, np.pi, _FINE_TURN_RAD)):
                 center_m = shapes.fitting_center_m(floor, self.outline_m(turn_rad))
                 if center_m is not None:
-                    yield Spot(_COST_PER_RAD * abs(turn_rad), center_m, turn_rad, container)
+                    cost = self._overhangs_m(container, center_m[None], [turn_rad]).item()
+                    yield Spot(cost + _COST_PER_RAD * abs(turn_rad), center_m, turn_rad, container)
 
     def _on_contents(self, container: Entity) -> Iterator[Spot]:
         """Spots for a second layer: on flat-topped contents that are well below the rim."""
