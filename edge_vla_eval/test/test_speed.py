@@ -72,7 +72,7 @@ def speed(monkeypatch, tmp_path, capfd):
     # Without SigLIP2, the look-alike check would send further requests, which `Pointing` lacks.
     monkeypatch.setattr(
         "edge_vla_reasoning.backends.generative.reasoner.GenerativeReasoner._check_names",
-        lambda _self, _scene, _cancel, _blind, _wanted, chosen, _among: Matches(list(chosen)),
+        lambda _self, _cancel, _blind, _wanted, chosen, _among: Matches(list(chosen)),
     )
     monkeypatch.setattr(component_timing, "CROWDED", synthetic_scenes.SyntheticScene(sets=2))
 
