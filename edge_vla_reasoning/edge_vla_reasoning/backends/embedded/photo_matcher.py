@@ -15,8 +15,10 @@ from edge_vla_reasoning.grounding.recogniser import Matches, needs_every_match
 
 _FORM_CREDIT = 1.0  # In logits, for a thing whose measured shape is the one named.
 _PRINTED_SHORTFALL = -1.0  # The most that a thing has if the name is printed on it.
-_MIN_PARTIAL_COLOUR_SHARE = 0.1  # From this fraction on, SigLIP2 may confirm a thing's colour.
-_MIN_COLOUR_GAIN = 0.5  # In logits: how much better the name must fit with the colour than without.
+# SigLIP2 may confirm a colour that covers too little. These are the least fraction, and how many
+# logits the name must gain by the colour: for a patch, and for a borderline hue such as teal.
+_PARTIAL_COLOUR, _NEAR_COLOUR = (0.1, 0.5), (0.25, 0.0)
+_LIKELY_SHORTFALL = 2.0  # What fits a bare noun this well is a rival, however good the best.
 _MAX_READ = 3  # OCR is slow, so it reads only this many things, those that look likeliest.
 _USUAL_THINGS = 5  # The calibration's table. Among more things, a chance resemblance is likelier.
 _SPECIFIC_MARGIN_RATIO = 2 / 3  # Of the ambiguity margin, for words that say more than a noun.
@@ -36,11 +38,12 @@ class PhotoMatcher:
         shares = reader.features.colours(entity)
         if colour_fit(wanted, entity, shares):
             return True
-        if is_plain(entity) or least_share(wanted, shares) < _MIN_PARTIAL_COLOUR_SHARE:
+        min_share, min_gain = _NEAR_COLOUR if is_plain(entity) else _PARTIAL_COLOUR
+        if least_share(wanted, shares) < min_share:
             return False
         name = reader.correct_spelling(wanted.name)
         coloured = f"{' and '.join(wanted.colours)} {name}"
-        return reader.photos.lead(coloured, name, reader.sighting(entity)) >= _MIN_COLOUR_GAIN
+        return reader.photos.lead(coloured, name, reader.sighting(entity)) >= min_gain
 
     def shortfalls(self, wanted: Description, among: Sequence[Entity]) -> dict[Entity, float]:
         """The name's shortfall for each thing. Print is read unless a photo fits beyond doubt."""
@@ -82,11 +85,13 @@ class PhotoMatcher:
         if best > enough:
             near = [e for e, x in shortfalls.items() if x == best and x <= absent + margin]
             return Matches([], look_alikes={e: f"the {reader.listed_name(e)}" for e in near})
-        if wanted.colours or " " in wanted.name:
-            margin *= _SPECIFIC_MARGIN_RATIO
+        is_bare = not (wanted.colours or " " in wanted.name)
+        margin *= 1 if is_bare else _SPECIFIC_MARGIN_RATIO
         limit = best + margin  # Even a poor fit is a rival, if the best is hardly better.
         if needs_every_match(wanted):
             limit = min(max(limit, margin), absent)
+        elif is_bare and not wanted.only_form:
+            limit = max(limit, _LIKELY_SHORTFALL)
 
         def is_one_too(entity: Entity) -> bool:
             """Two bowls lead to a question, however much clearer the photo of one is."""
