@@ -19,7 +19,7 @@ def has_flat_top(entity: Entity) -> bool:
 
     An entity with almost no points is assumed to be flat on top.
     """
-    if len(entity.points_m) < _MIN_POINTS:
+    if is_prism(entity):  # In an oblique view, most of its outer points are on its sides.
         return True
     heights_m = entity.points_m[:, 2]
     radii_m = np.linalg.norm(entity.points_m[:, :2] - entity.center_m[:2], axis=1)

@@ -64,7 +64,9 @@ def _suppress_overlaps(outlines: NDArray[np.object_], scores: FloatArray) -> lis
         if len(inner) > 1:
             inner = inner[_suppress_overlaps(outlines[inner], scores[inner])]
         if scores[inner].sum() > 1.05 * scores[index]:
-            available[index] = False
+            # Its near copies score less and would lose too. A marker board has thousands.
+            is_copy = overlap_areas > 0.8 * np.maximum(areas[neighbours], areas[index])
+            available[neighbours[is_copy]] = False
             continue
         kept.append(index)
         available[neighbours[overlap_areas > 0.1 * np.minimum(areas[neighbours], areas[index])]] = (

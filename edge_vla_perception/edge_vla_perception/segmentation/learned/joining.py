@@ -13,6 +13,7 @@ from edge_vla_common.types.scene import Mask
 from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.masks import BoolImage
 from edge_vla_perception.imaging.polygons import hull_geometry, width_of
+from edge_vla_perception.measurement.steps import MIN_STEP_M
 from edge_vla_perception.segmentation.learned.evidence import Evidence
 from edge_vla_perception.segmentation.learned.proposals import Proposal
 
@@ -25,9 +26,12 @@ _MAX_CONTACT_GAP_M = 0.015
 _MAX_CUTLERY_HEIGHT_M = 0.03
 _MAX_RECESS_M = 0.01
 _MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
+_MAX_CROSSING_M = 0.035  # How much a thin thing hides of what it lies across.
 _MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
-_SURE_QUALITY = 0.85
+_SURE_QUALITY, _COMPLETE_QUALITY = 0.85, 0.9
+_MIN_OVERRULING_SUPPORT = 0.6  # With less, two pieces stay apart if one is complete by itself.
 _CLASHING_CHROMA = 0.8  # In log colour, as between red and green.
+_MIN_FACING_COSINE = 0.25
 _MAX_LOOP_SOLIDITY = 0.7
 _MAX_APPENDAGE_FRACTION = 0.35  # The area of a handle or a spout, relative to the body's.
 _MIN_IN_LINE_COSINE = 0.97  # Two pieces of a tool are in line to within 14 degrees.
@@ -103,6 +107,8 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
     is_in_line = is_tool and _is_parallel(large, small)
     if (is_in_line or (is_tool and _are_low(large, small))) and _are_touching(large, small):
         return 1.2
+    if _is_crossed(large, small):
+        return 0.7
     if not border.inside.any():
         support = 0.6 if is_in_line else _mutual_support(large, small, proposals, has_both)
         return 0.6 * support if support > 0.5 and _is_hidden_between(large, small) else 0.0
@@ -124,7 +130,7 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
     # A mask that is mostly of something else, such as the bowl around both, says nothing of them.
     has_both &= large.shared + small.shared > _MIN_SHARE * np.array([x.area for x in proposals])
     if small.area < _MAX_APPENDAGE_FRACTION * large.area:
-        is_claimed = has_both.any() and _support(small, proposals, has_both) > 0.5
+        is_claimed = has_both.any() and _support(small, proposals, has_both) >= 0.5
         is_loop = masks.solidity(small.mask.inside) < _MAX_LOOP_SOLIDITY
         is_handle = (is_claimed or is_loop) and _have_same_color(large, small)
         is_attached = is_handle or (is_claimed and _is_cap(large, small))
@@ -137,7 +143,22 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
     barely_touch = contact < (0.5 if fills_box else 1.5)
     if (barely_touch or clash) and not (is_sure or (is_tool and fills_box)):
         return 0.0
-    return _mutual_support(large, small, proposals, has_both)
+    support = _mutual_support(large, small, proposals, has_both)
+    if 0 < support < _MIN_OVERRULING_SUPPORT and not is_sure and _is_complete(large, proposals):
+        # The halves of a laptop are each complete too, but they share a whole side.
+        shares_side = contact > 2.5 and masks.solidity(large.joined(small).mask.inside) > 0.85
+        return support if shares_side else 0.0
+    return support
+
+
+def _is_complete(piece: Piece, proposals: list[Proposal]) -> bool:
+    """Whether a point prompts a mask of just this piece, of which SAM is very sure."""
+    return any(
+        each.point
+        and each.quality > _COMPLETE_QUALITY
+        and shared > 0.8 * max(piece.area, each.area)
+        for each, shared in zip(proposals, piece.shared, strict=True)
+    )
 
 
 def _mutual_support(
@@ -167,9 +188,11 @@ def _are_low(one: Piece, other: Piece) -> bool:
     return all(x.points_m[:, 2].max(initial=0) < _MAX_CUTLERY_HEIGHT_M for x in (one, other))
 
 
-def _have_same_color(one: Piece, other: Piece) -> bool:
+def _have_same_color(one: Piece, other: Piece, tolerance: float = 1.0) -> bool:
     gap = one.log_color - other.log_color
-    return bool(np.abs(colors.chroma(gap)).max() < 0.25 and np.abs(gap).min() < 0.7)
+    return bool(
+        np.abs(colors.chroma(gap)).max() < 0.25 * tolerance and np.abs(gap).min() < 0.7 * tolerance
+    )
 
 
 def _is_cap(body: Piece, part: Piece) -> bool:
@@ -207,6 +230,10 @@ def _is_print(body: Piece, mark: Piece) -> bool:
     for _ in range(2):  # The ring may run over an edge of the body.
         center_m, normal = inliers_m.mean(axis=0), np.linalg.eigh(np.cov(inliers_m.T))[1][:, 0]
         inliers_m = ring_m[np.argsort(np.abs((ring_m - center_m) @ normal))[: 3 * len(ring_m) // 4]]
+    # Stereo depth smears an edge along the line of sight, and any neighbour is in that plane.
+    sight = center_m - evidence.height_map.camera.optical_to_base[:3, 3]
+    if abs(normal @ sight) < _MIN_FACING_COSINE * np.linalg.norm(sight):
+        return False
     errors_m = (np.median(np.abs((each - center_m) @ normal)) for each in (ring_m, mark.points_m))
     return bool(max(errors_m) < 0.001 + evidence.height_map.noise_m)
 
@@ -252,6 +279,32 @@ def _ends_at(rod: Piece, head: Piece) -> bool:
     is_beyond = forward > 0.75 * half_length + 0.5 * head_size[1]
     is_on_axis = sideways < 0.6 * head_size[1] + 0.04 * forward
     return bool(is_thin and half_length > _MIN_ROD_ASPECT * half_width and is_beyond and is_on_axis)
+
+
+def _is_crossed(one: Piece, other: Piece) -> bool:
+    """Whether two pieces of one colour face each other from the two sides of a thin thing."""
+    if not _have_same_color(one, other, 0.6):
+        return False
+    evidence = one.evidence
+    ends = [np.argwhere(each.outline.inside)[::2] + each.mask.origin[::-1] for each in (one, other)]
+    distances = cdist(*ends)
+    is_near = distances.min(axis=0) * evidence.pixel_m < _MAX_CROSSING_M
+    starts, stops = ends[0][distances.argmin(axis=0)][is_near], ends[1][is_near]
+    if not len(stops):
+        return False
+    # Each line runs from just inside one piece to just inside the other.
+    steps = (stops - starts) / np.maximum(np.linalg.norm(stops - starts, axis=1, keepdims=True), 1)
+    lines = np.linspace(starts - 3 * steps, stops + 3 * steps, 9).round().astype(int)
+    rows, columns = np.moveaxis(lines.clip(0, np.array(evidence.size[::-1]) - 1), 2, 0)
+    heights_m, depths_m = evidence.height_m[rows, columns], evidence.depth_m[rows, columns]
+    is_own = (one.inside | other.inside)[rows, columns]
+    min_step_m = max(MIN_STEP_M, 3 * evidence.height_map.noise_m)
+    is_nearer = depths_m < np.linspace(depths_m[0], depths_m[-1], 9) - min_step_m
+    is_covered = (is_nearer & ~is_own)[3:6].sum(axis=0) >= 2
+    is_level = np.abs(heights_m[0] - heights_m[-1]) < _MAX_CROSSING_M / 2
+    is_bridged = is_own[0] & is_own[-1] & is_covered & is_level
+    widths_px = [2 * len(np.unique(each[is_bridged], axis=0)) for each in (starts, stops)]
+    return min(widths_px) > max(6, 0.5 * min(one.thickness_px, other.thickness_px))
 
 
 def _is_hidden_between(one: Piece, other: Piece) -> bool:
