@@ -7,6 +7,7 @@ from household_things import OBLIQUE, ball, bottle, mug, true_masks, turned
 from shapely.geometry import Point
 from synthetic_table import BLUE, GREEN, OVERHEAD, WHITE, Solid, render_posed, ring
 
+from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.types.frames import InstanceMask
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.perceiver import measure
@@ -35,6 +36,12 @@ def test_a_bottle_gets_its_unseen_back():
     entity = measured(bottle(AT), pose=OBLIQUE)
     assert_round(entity, 0.07, 0.18, 0.005)
     assert (entity.is_solid, entity.visible_fraction) == (True, 1)
+
+
+@both_views
+def test_a_block_has_a_flat_top_and_a_ball_has_none(pose):
+    assert has_flat_top(measured([Solid(AT, (0.04, 0.04, 0.08), yaw_deg=45)], pose=pose))
+    assert not has_flat_top(measured([Solid(AT, shape="sphere")], pose=pose))
 
 
 def test_a_mask_that_bleeds_onto_a_thing_behind_does_not_reach_it():

@@ -9,7 +9,7 @@ from edge_vla_common.types.scene import Entity, Picture
 _MIN_POINTS = 10
 _FLATNESS_TOLERANCE_M = 0.003
 _RIM_BAND_M = 0.005
-_MIN_LEVEL_COVER, _MIN_RIM_COVER = 0.78, 0.65  # Of the footprint.
+_MIN_LEVEL_COVER, _MIN_FLAT_COVER, _MIN_RIM_COVER = 0.78, 0.7, 0.65  # Of the footprint.
 _MAX_HUE_SHIFT, _MAX_SHADING = 0.3, 0.7  # Differences within one colour, in log RGB.
 _MAX_PRINT_FRACTION = 0.2
 
@@ -19,7 +19,7 @@ def has_flat_top(entity: Entity) -> bool:
 
     An entity with almost no points is assumed to be flat on top.
     """
-    if is_prism(entity):  # In an oblique view, most of its outer points are on its sides.
+    if len(entity.points_m) < _MIN_POINTS:
         return True
     heights_m = entity.points_m[:, 2]
     radii_m = np.linalg.norm(entity.points_m[:, :2] - entity.center_m[:2], axis=1)
@@ -29,9 +29,12 @@ def has_flat_top(entity: Entity) -> bool:
     inner_radius_m, outer_radius_m = np.percentile(radii_m[is_upper_half], (25, 50))
     center_heights_m = heights_m[is_upper_half & (radii_m <= inner_radius_m)]
     ring_heights_m = heights_m[is_upper_half & (radii_m >= outer_radius_m)]
-    return bool(
-        np.median(center_heights_m) - np.percentile(ring_heights_m, 60) < _FLATNESS_TOLERANCE_M
-    )
+    level_z_m = float(np.median(center_heights_m)) - _FLATNESS_TOLERANCE_M
+    if np.percentile(ring_heights_m, 60) > level_z_m:
+        return True
+    # In an oblique view, most of the outer points are on the sides.
+    level, upper = (_hull_above(entity, each) for each in (level_z_m, entity.center_m[2]))
+    return bool(level.area > _MIN_FLAT_COVER * upper.area)
 
 
 def is_prism(entity: Entity) -> bool:

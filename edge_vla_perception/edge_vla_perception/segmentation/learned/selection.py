@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from edge_vla_common.types.scene import Mask
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.segmentation.learned.evidence import Evidence
-from edge_vla_perception.segmentation.learned.joining import Piece, affinity
+from edge_vla_perception.segmentation.learned.joining import affinity
+from edge_vla_perception.segmentation.learned.piece import Piece
 from edge_vla_perception.segmentation.learned.proposals import Proposal
 
 Labels = NDArray[np.int32]
