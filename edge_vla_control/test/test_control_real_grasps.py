@@ -131,6 +131,15 @@ def test_a_tool_is_laid_in_a_bin_with_room_for_an_unseen_end():
     assert container.outline.covers(MultiPoint(ends_m))
 
 
+def test_the_fingertips_do_not_reach_far_under_a_thin_tool_on_a_pile():
+    def tool(x, y):
+        return np.where(abs(y) < 0.005 + 0.04 * abs(x), 0.06 + 0.04 * x, np.nan)
+
+    below = thing(2, HERE + np.array([0.07, 0]), (0.04, 0.08, 0.05))
+    best = grasps_of(from_above(tool, 0.09, support_id=2), below)[0]
+    assert 0.038 < best.tip_m[2] < 0.052
+
+
 def test_a_bottle_is_held_by_its_body_and_not_by_its_cap():
     def bottle(x, y):
         radius_m = np.hypot(x / 1.6, y)

@@ -168,6 +168,17 @@ def test_still_things_keep_their_ids_and_places_when_the_segmenter_errs(mistake)
         assert new.center_m == pytest.approx(old.center_m, abs=0.002)
 
 
+def test_two_ends_become_one_thing_once_what_lay_across_its_middle_is_lifted():
+    watcher, bar = Watcher(), [Solid((0.5, 0.0), (0.08, 0.2, 0.04), GREEN)]
+    things = bar, [Solid((0.5, 0.0), (0.1, 0.07, 0.03), RED, bottom=0.04)]
+    ends, cover = true_masks(things)
+    is_left = np.arange(ends.shape[1]) < ends.shape[1] / 2
+    watcher.show(*things, regions=[ends & is_left, ends & ~is_left, cover])
+    assert len(watcher.scene.entities) == 3
+    (whole,) = watcher.show(bar).entities
+    assert whole.size_m.max() == pytest.approx(0.2, abs=0.005)
+
+
 def test_a_thing_keeps_its_id_when_the_one_that_hid_half_of_it_leaves():
     watcher, bar = Watcher(OBLIQUE), [Solid((0.45, 0.05), (0.03, 0.16, 0.03), GREEN)]
     watcher.show(bar, [Solid((0.52, 0.1), (0.04, 0.12, 0.16))])

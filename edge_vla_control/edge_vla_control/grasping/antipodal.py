@@ -14,6 +14,7 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray, make_transform
 from edge_vla_common.scene_analysis.shapes import bounding_sides_m, has_flat_top
+from edge_vla_common.scene_analysis.stacking import object_below
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_control.grasping.completion import Body, complete
 from edge_vla_control.grasping.hand_clearance import HandClearance
@@ -303,6 +304,9 @@ class _Search:
         # A heavy entity needs the fingers' whole length, and slips if held by a cap or a shoulder.
         unused_m = self._request.gripper.finger.length_m - PALM_MARGIN_M - pinches.bite_m
         depth += 20 * min(weight - 1, 1.5) * np.minimum(short_m, unused_m).clip(0)
+        if object_below(self._request.entity, self._request.scene):
+            # In a pile the space under a narrow part is not its own, and may hide other things.
+            depth += 100 * (pinches.bite_m - pinches.width_m.clip(SHALLOW_DEPTH_M)).clip(0)
         depth += 1.5 * np.exp(-pinches.bite_m / 0.008)
         tightness = 1 - (pinches.opening_m - pinches.width_m) / 2 / GAPS_M[0]
         unseen = abs(self._sight @ rotation[:, 1])  # One finger goes behind the entity.

@@ -185,6 +185,10 @@ class PrimitivePlanner:
                 e
                 for e in others
                 if e.id == held.entity.support_id
+                or (
+                    e.outline.contains(held.entity.outline.centroid)
+                    and e.outline.area > held.entity.outline.area
+                )
                 or np.isfinite(tops_z_m(held.entity, e.center_m[None, :2]))
             ]
         lifted = corrected_after_lift(held.entity, others)

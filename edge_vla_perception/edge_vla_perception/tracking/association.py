@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import shapely
 
 from edge_vla_common.types.scene import Entity, Mask, Picture
 from edge_vla_perception.imaging import masks
@@ -78,7 +79,11 @@ class Association:
             if track in matched or new not in self.unmatched:
                 continue
             parts = [t for _, t, each in pairs if each is new and not _is_sliver(t.entity)]
-            if len(parts) > 1 and not any(each in matched for each in parts):
+            if len(parts) > 1 and self._joins_fragments(new, parts):
+                self._assign_in_place(track, new)
+                matched.append(track)
+                still = [each for each in still if each not in parts]
+            elif len(parts) > 1 and not any(each in matched for each in parts):
                 self.unmatched.remove(new)  # Things that were seen apart stay apart.
                 matched += parts
             else:
@@ -208,6 +213,12 @@ class Association:
                 track.picture_visibility = min(track.picture_visibility, _STALE_VISIBILITY)
             matched.append(track)
         return matched
+
+    def _joins_fragments(self, new: Entity, parts: list[Track]) -> bool:
+        """Whether a lifted cover has shown that the parts on either side of it are one thing."""
+        known = shapely.union_all([each.entity.outline for each in parts])
+        was_unknown = (new.outline - known).area > _MIN_ARRIVED_FRACTION * new.outline.area
+        return was_unknown and (self._fractions(new) or (0, 0))[1] > _MIN_ARRIVED_FRACTION
 
     def _is_unchanged(self, track: Track) -> bool:
         old = track.entity
