@@ -59,7 +59,7 @@ def preposition(c: Cursor) -> Modifier | None:
     begin = c.at
     if is_locator and not link.link and c.peek(Tag.DET):  # "La pelota de la caja".
         link, is_locator = Token("", {Tag.LINK: "from"}), False
-    person = viewer(c) if link.link in _VIEWER_SIDES else None
+    person = viewer(c) if link.link in _VIEWER_SIDES and not _is_beside_a_camera(c, link) else None
     if not link.link or is_locator or not (landmark := person or _whole(c, link) or _landmark(c)):
         return None
     if c.word().has(Tag.OWNS):  # "To the cup's left".
@@ -82,6 +82,13 @@ def preposition(c: Cursor) -> Modifier | None:
         kind: Any = "furniture" if is_stove(landmark) else "surface"
         return replace(modifier, kind="relation", nouns=(replace(landmark, kind=kind),))
     return modifier
+
+
+def _is_beside_a_camera(c: Cursor, link: Token) -> bool:
+    """Whether "the camera" is a thing on the table: "next to" it, unlike "towards" it."""
+    token = c.peek(Tag.VIEWER)
+    is_named = token is not None and token.tags[Tag.VIEWER] == "picture" and c.word().has(Tag.DET)
+    return is_named and link.link in ("near", "in_front_of")
 
 
 def _short_link(c: Cursor) -> Token | None:
