@@ -84,3 +84,13 @@ def test_a_neck_that_no_mask_covers_joins_a_handle_to_its_head(has_neck, count):
     view = View(handle, head, *[neck] * has_neck)
     one, other = view.pixels(handle), view.pixels(head)
     assert view.things([proposal(x, 0.85, x) for x in (one, other)], one, other) == count
+
+
+def test_what_a_mask_of_two_tools_leaves_over_does_not_link_them():
+    heads = [Solid((x, 0.04), (0.04, 0.04, 0.015), BLACK) for x in (0.46, 0.54)]
+    handles = [Solid((x, -0.03), (0.016, 0.1, 0.012), BLUE) for x in (0.46, 0.54)]
+    view = View(*heads, *handles)
+    regions = [view.pixels(each) for each in view.solids]
+    proposals = [*(proposal(x, 0.95, x) for x in regions[:2]), proposal(np.any(regions, 0), 0.8)]
+    assert view.things(proposals, *regions[2:]) == 2
+    assert view.things(proposals, *regions) == 2

@@ -44,6 +44,12 @@ def test_a_block_has_a_flat_top_and_a_ball_has_none(pose):
     assert not has_flat_top(measured([Solid(AT, shape="sphere")], pose=pose))
 
 
+@both_views
+def test_a_tool_includes_an_end_that_is_lower_than_the_noise(pose):
+    tool = [Solid((0.5, 0.0), (0.03, 0.1, 0.015)), Solid((0.5, 0.09), (0.02, 0.08, 0.002))]
+    assert measured(tool, pose=pose).size_m.max() == pytest.approx(0.18, abs=0.006)
+
+
 def test_a_mask_that_bleeds_onto_a_thing_behind_does_not_reach_it():
     wall = [Solid((0.36, 0.05), (0.04, 0.2, 0.2), BLUE)]
     assert_round(measured(bottle(AT), wall, pose=OBLIQUE, bleed_px=2), 0.07, 0.18, 0.007)

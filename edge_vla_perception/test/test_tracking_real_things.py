@@ -157,6 +157,25 @@ def test_a_released_thing_is_cut_out_of_the_mug_that_it_was_merged_with():
     assert scene.entity(container.id).is_hollow
 
 
+def test_a_released_knife_gets_back_the_handle_that_was_merged_with_the_tray():
+    def knife(x, bottom):
+        return [
+            [Solid((x, y), (0.018, 0.09, 0.012), look, bottom=bottom)]
+            for y, look in ((0.0, GREEN), (0.09, RED))
+        ]
+
+    watcher, tray = Watcher(), [Solid((0.55, 0.05), (0.2, 0.26, 0.01), RED)]
+    watcher.show(tray, [part for (part,) in knife(0.35, 0)])
+    thing, support = watcher.at(0.35, 0.05), watcher.at(0.55, 0.05)
+    watcher.tracker.note_held(thing.id)
+    things = (tray, *knife(0.55, 0.01))
+    under, blade, handle = true_masks(things)
+    scene = watcher.show(*things, regions=[under | handle, blade])
+    assert len(scene.entities) == 2
+    assert scene.entity(thing.id).support_id == support.id
+    assert scene.entity(thing.id).size_m.max() == pytest.approx(0.18, abs=0.01)
+
+
 @pytest.mark.parametrize("mistake", ["merged", "missed"])
 def test_still_things_keep_their_ids_and_places_when_the_segmenter_errs(mistake):
     watcher, things = Watcher(), (BOX, ball((0.5, 0.02), look=GREEN))

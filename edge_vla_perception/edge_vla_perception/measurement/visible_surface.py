@@ -26,6 +26,7 @@ _BLEED_PX = 3  # How far a mask may spill onto its neighbours.
 _MIN_PIECE_FRACTION = 0.02  # A smaller detached cluster of points is noise.
 _OCCLUDER_PX = 3  # An occluder is looked for this far outside the mask.
 _MIN_VOXEL_M = 0.002
+_MIN_LOW_PART_M = 0.0012  # A card is thinner.
 
 
 class VisibleSurface:
@@ -133,7 +134,7 @@ class VisibleSurface:
         """One point for each trusted pixel, and for the silhouette's pixels that lack one.
 
         Depth is worst along the silhouette, where the mask is most exact. Those pixels take the
-        depth of their trusted neighbours.
+        depth of their trusted neighbours. Parts that are too low to count as raised are included.
         """
         gaps_px, (rows, columns) = ndimage.distance_transform_edt(
             ~self.trusted, return_indices=True
@@ -143,7 +144,18 @@ class VisibleSurface:
         depths_m = self.depth_m[rows[is_lost], columns[is_lost]]
         restored_m = self.camera_m + self.rays(is_lost) * depths_m[:, None]
         restored_m[:, 2] = restored_m[:, 2].clip(0, self.cloud_m[self.trusted][:, 2].max())
-        return np.vstack([self.cloud_m[self.trusted], restored_m]).astype(np.float64)
+        low_m = self.cloud_m[self._low_parts(gaps_px > _BLEED_PX)].clip((-np.inf, -np.inf, 0))
+        return np.vstack([self.cloud_m[self.trusted], restored_m, low_m]).astype(np.float64)
+
+    def _low_parts(self, far: BoolImage) -> BoolImage:
+        """The ``far`` parts, such as a tool's flat end, that are raised only on average."""
+        parts = np.zeros_like(far)
+        if not self.height_map.blurs_edges:  # Stereo errors do not average out.
+            for part in masks.components(self.level & far, 2 * _MIN_PIXELS):
+                height_m = np.median(masks.values_in(self.cloud_m[..., 2], part))
+                if height_m > max(_MIN_LOW_PART_M, self.height_map.noise_m):
+                    parts[part.window] |= part.inside
+        return parts
 
     @cached_property
     def _edges(self) -> tuple[BoolImage, BoolImage]:

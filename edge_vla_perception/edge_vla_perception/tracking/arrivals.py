@@ -12,6 +12,8 @@ from edge_vla_perception.tracking.changes import DepthChanges
 _MIN_PIXELS = 30
 _MIN_SIZE_FRACTION = 0.1  # Of the object's footprint. A smaller patch that has risen is noise.
 _MIN_OWN_FRACTION = 0.7  # A detection that has risen this much is the object, and needs no cut.
+_MIN_WHOLE_LENGTH = 0.75  # Of the object's. A shorter detection may be only a part of it.
+_MAX_JOINT_PX = 4
 _MIN_KNOWN_FRACTION = 0.6  # The rest of a merged detection must mostly be things seen before.
 
 
@@ -32,9 +34,15 @@ def with_arrival_apart(
         count = int(masks.opening(risen.inside).sum())
         if count >= min_pixels:
             arrivals.append((count, risen, detection))
-    if not arrivals or any(
-        (changes.fractions(each.mask) or (1, 0))[0] > _MIN_OWN_FRACTION for *_, each in arrivals
-    ):
+    own = [
+        each
+        for *_, each in arrivals
+        if (changes.fractions(each.mask) or (1, 0))[0] > _MIN_OWN_FRACTION
+    ]
+    arrivals = [each for each in arrivals if each[2] not in own]
+    # A knife's blade may be found alone, while its handle is merged with a plate of that colour.
+    length_m = _MIN_WHOLE_LENGTH * released.size_m.max()
+    if not arrivals or len(own) > 1 or any(each.size_m.max() > length_m for each in own):
         return list(detections)
     _, risen, merged = max(arrivals, key=lambda each: each[0])
     whole, _ = masks.with_margin(merged.mask, 1, height_map.depth_m.shape)  # The window of `risen`.
@@ -43,6 +51,12 @@ def with_arrival_apart(
     known_count = sum(masks.shared_pixels(rest, each.mask) for each in known)
     if known_count <= _MIN_KNOWN_FRACTION * rest.inside.sum():
         return list(detections)
+    for part in own:
+        size = height_map.depth_m.shape[::-1]
+        cut, found = thing.in_image(*size), part.mask.in_image(*size)
+        if not (masks.dilate(found, _MAX_JOINT_PX) & cut).any():
+            return list(detections)
+        thing = masks.cropped(cut | found)
     parts = [measure_mask(height_map, each) for each in (thing, rest)]
     apart = [
         replace(
@@ -53,4 +67,4 @@ def with_arrival_apart(
     ]
     if len(apart) < len(parts):
         return list(detections)
-    return [*(each for each in detections if each is not merged), *apart]
+    return [*(each for each in detections if each not in (merged, *own)), *apart]

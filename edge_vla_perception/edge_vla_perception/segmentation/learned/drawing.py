@@ -126,7 +126,9 @@ def _snap_to_depth(height_map: HeightMap, labels: Labels, wanted: BoolImage) -> 
     parts = masks.components(missed, _MIN_MISSED_AREA_M2 / height_map.pixel_m**2)
     for label, part in enumerate(parts, labels.max() + 1):
         cores[part.window][part.inside] = label
-    result = np.where(raised, 0, np.where(height_map.measured, cores, labels))
+    # A tool's low end has no step to follow, so it keeps the mask's own edge.
+    at_step = masks.dilate(height_map.height_m > 2 * height_map.min_raised_m, 3)
+    result = np.where(raised, 0, np.where(height_map.measured & at_step, cores, labels))
     nearest = masks.nearest_in(labels > 0, labels) * near_masks
     for blob in masks.components(raised):
         seeds = cores[blob.window] * blob.inside

@@ -21,6 +21,7 @@ Labels = NDArray[np.int32]
 _MIN_QUALITY = 0.55
 _SMALL_AREA_M2, _MIN_SMALL_QUALITY = 1e-3, 0.75  # Most small, vague masks are fragments.
 _MIN_FREE_FRACTION = 0.15  # A proposal adds a piece if this much of it is in no piece yet.
+_MAX_CRACK_PX = 3
 
 
 def select(evidence: Evidence, proposals: list[Proposal]) -> Labels:
@@ -61,11 +62,15 @@ def tile(evidence: Evidence, proposals: list[Proposal]) -> Labels:
     ):
         window = labels[proposal.mask.window]
         free = proposal.mask.inside & (window == 0) & ~is_bare[proposal.mask.window]
+        parts = [Mask((0, 0), free)]
         if free.sum() < 0.9 * proposal.area:  # Drop the fringe by which masks of one thing differ.
             free &= masks.dilate(masks.erode_cropped(free, 2), 3)
+            if not evidence.height_map.blurs_edges:  # A mask of a group leaves bits of each thing.
+                parts = list(masks.components(masks.dilate(free, _MAX_CRACK_PX)))
         if free.sum() > _MIN_FREE_FRACTION * proposal.area:
-            count += 1
-            window[free] = count
+            for part in parts:
+                count += 1
+                window[part.window][masks.intersect(part, free).inside] = count
     return labels
 
 
