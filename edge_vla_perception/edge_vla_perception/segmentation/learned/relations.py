@@ -66,7 +66,7 @@ def is_lid(can: Piece, lid: Piece) -> bool:
     low_m, high_m = np.percentile(lid.points_m[:, 2], (20, 80))
     if not rim_m - _MAX_RECESS_M < low_m <= high_m < rim_m + 0.001:
         return False
-    rim = hull_geometry(can.points_m[can.points_m[:, 2] > low_m, :2])
+    rim = hull_geometry(can.points_m[can.points_m[:, 2] >= min(low_m, rim_m), :2])
     disc = hull_geometry(lid.points_m[:, :2])
     return bool((rim & disc).area > 0.6 * (rim | disc).area)
 
@@ -204,4 +204,4 @@ def _line_between(one: Piece, other: Piece) -> tuple[tuple[NDArray[np.intp], ...
     gap_m = distances.min() * evidence.pixel_m
     count = 10 if abs(levels_m[0] - levels_m[1]) - 0.005 < gap_m <= _MAX_HIDDEN_M else 0
     line = np.linspace(ends[0][first], ends[1][second], count + 2)[1:-1].round().astype(np.intp)
-    return tuple(line.T), np.linspace(levels_m[0], levels_m[1], count)
+    return tuple(line.T), np.linspace(float(levels_m[0]), float(levels_m[1]), count)

@@ -63,14 +63,16 @@ def tile(evidence: Evidence, proposals: list[Proposal]) -> Labels:
         window = labels[proposal.mask.window]
         free = proposal.mask.inside & (window == 0) & ~is_bare[proposal.mask.window]
         parts = [Mask((0, 0), free)]
-        if free.sum() < 0.9 * proposal.area:  # Drop the fringe by which masks of one thing differ.
-            free &= masks.dilate(masks.erode_cropped(free, 2), 3)
+        if free.sum() < 0.9 * proposal.area:
             if not evidence.height_map.blurs_edges:  # A mask of a group leaves bits of each thing.
                 parts = list(masks.components(masks.dilate(free, _MAX_CRACK_PX)))
+            # Drop the fringe by which masks of one thing differ.
+            free &= masks.dilate(masks.erode_cropped(free, 2), 3)
         if free.sum() > _MIN_FREE_FRACTION * proposal.area:
-            for part in parts:
-                count += 1
-                window[part.window][masks.intersect(part, free).inside] = count
+            for part in (masks.intersect(each, free) for each in parts):
+                if part.inside.any():
+                    count += 1
+                    window[part.window][part.inside] = count
     return labels
 
 
