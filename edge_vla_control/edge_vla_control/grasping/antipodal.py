@@ -101,7 +101,7 @@ class TopDownGraspGenerator(AntipodalGraspGenerator):
 
 
 def _with_higher_neighbours(request: GraspRequest) -> GraspRequest | None:
-    """The request with each irregular or rounded neighbour raised, or None if there is none."""
+    """The request with each irregular, low or rounded neighbour raised, if there is one."""
     entity, entities = request.entity, request.scene.entities
     rise = make_transform(np.eye(3), (0, 0, _TOP_ERROR_M))
     raised = {
@@ -110,7 +110,7 @@ def _with_higher_neighbours(request: GraspRequest) -> GraspRequest | None:
         if each.is_solid
         and each.id not in (entity.id, entity.support_id)
         and each.outline.distance(entity.outline) < _FINGER_REACH_M
-        and (each.collision_solids or not has_flat_top(each))
+        and (each.collision_solids or each.height_m < _CUTLERY_HEIGHT_M or not has_flat_top(each))
     }
     scene = replace(request.scene, entities=tuple(raised.get(each.id, each) for each in entities))
     return replace(request, scene=scene) if raised else None
