@@ -6,6 +6,7 @@ from toy_table import CUBE, MAT, mat, scene_of, step, thing
 
 from edge_vla_agent.executive.verification import (
     has_left,
+    is_mistaken,
     is_perched,
     placement_flaw,
 )
@@ -46,6 +47,12 @@ def test_a_wedge_has_not_moved_when_only_its_box_is_fitted_along_its_other_side(
     assert not has_left(before, scene_of(after), Tolerances())
     pushed = replace(after, footprint_m=wedge_m + np.array([0, 0.014]))
     assert has_left(before, scene_of(pushed), Tolerances())
+
+
+def test_a_bystander_that_gets_a_dropped_things_id_is_not_taken_for_it():
+    before = scene_of(thing(CUBE, 0.4, -0.2), thing(7, 0.5, 0.1))
+    assert is_mistaken(step(), before, scene_of(thing(CUBE, 0.5, 0.1)))
+    assert not is_mistaken(step(), before, scene_of(thing(CUBE, 0.5, 0.06), thing(7, 0.5, 0.1)))
 
 
 def test_a_lying_bottle_is_judged_by_its_height_and_not_its_length():

@@ -103,6 +103,10 @@ class StepExecutor:
         # Check now: later checks compare against the new scene, and would miss the damage.
         if self._session.has_touched:
             self._require_undisturbed(step, before)
+            if verification.is_mistaken(step, before, self._session.scene):
+                raise DisturbanceError(
+                    f"I cannot tell where {quoted(step.object_name)} has gone. Check the table."
+                )
 
     def _place(self, step: Step) -> None:
         session = self._session

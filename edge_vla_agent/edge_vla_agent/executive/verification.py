@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 from shapely.geometry import MultiPoint, Point
 
 from edge_vla_agent.parameters import Tolerances
@@ -224,6 +225,17 @@ def displaced(
             and has_left(earlier, after, tolerances)
         ):
             yield earlier
+
+
+def is_mistaken(step: Step, before: Scene, after: Scene) -> bool:
+    """Whether what has the object's id is a surface that another thing had, unmoved, before."""
+    thing, earlier = after.find(step.object_id), before.find(step.object_id)
+    others = [e.points_m for e in before.entities if e.is_solid and e.id != step.object_id]
+    if not (thing and earlier and others and thing.visible_fraction and len(thing.points_m)):
+        return False
+    gaps_m, _ = KDTree(np.vstack(others)).query(thing.points_m)
+    is_elsewhere = not thing.outline.intersects(earlier.outline)
+    return is_elsewhere and bool(np.percentile(gaps_m, 65) < SAME_SIZE_M / 2)
 
 
 def is_undone(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> bool:
