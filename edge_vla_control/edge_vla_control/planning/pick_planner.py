@@ -164,7 +164,8 @@ class PickPlanner:
         transit, obstacles, grasp, ids = self.transit, self.obstacles, held.grasp, [self.entity.id]
         keep_out = obstacles.keep_out(0.0, grasp.opening_m, held.solids, ())
         hand_world = replace(unpadded_world, keep_out=keep_out)
-        clear_world = obstacles.world(self.settings.clearance_m, grasp.width_m, held.solids, ids)
+        clearance_m = self.settings.clearance_m
+        clear_world = obstacles.world(clearance_m, grasp.width_m, held.sagged_solids, ids)
         lift = transit.linear_path(joints_rad, hand_world, clear_world, self.lift_m)
         # The load may start against its neighbours, so it is tested only against what is above it.
         above = tuple(s for s in hand_world.obstacles if _lowest_z_m(s) > self.entity.top_z_m)

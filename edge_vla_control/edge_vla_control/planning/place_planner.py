@@ -104,7 +104,9 @@ class PlacePlanner:
         transit, held, destination = self.transit, self.held, self.finder.destination
         approach_m, clearance_m = self.settings.approach_m, self.settings.clearance_m
         opening_m, held_ids = placement.opening_m, [held.entity.id]
-        loaded_world = self.obstacles.world(clearance_m, held.grasp.width_m, held.solids, held_ids)
+        loaded_world = self.obstacles.world(
+            clearance_m, held.grasp.width_m, held.sagged_solids, held_ids
+        )
         descent = self._descent(placement, joints_rad, loaded_world)
         if descent is None:
             raise destination.no_room(held.name)

@@ -17,10 +17,12 @@ from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_common.types.trajectory import Trajectory
+from edge_vla_control.grasping.stability import is_long
 from edge_vla_control.model.shapes import bounding_solid, solids_of, transformed
 
 UNKNOWN_LOAD = (Solid(Shape.BOX, np.full(3, 0.1), make_transform(np.eye(3), (0, 0, 0.02))),)
 """The shape, in the tool frame, that is assumed for a held object which the arm did not pick."""
+_SAG_FRACTION = 0.25  # Of its length: how far an end sinks if a tool turns 30 degrees in the grip.
 _MAX_PATH_FAILURES = 2  # A failed path search is slow, so planning gives up after this many.
 
 
@@ -38,6 +40,15 @@ class HeldObject:
         entity = self.entity
         solids = solids_of(entity) if entity.collision_solids else (bounding_solid(entity),)
         return transformed(solids, invert(self.grasp.tool_to_base))
+
+    @cached_property
+    def sagged_solids(self) -> Load:
+        """`solids`, with the space below a long tool into which its ends may sag on the way."""
+        entity = self.entity
+        if not (entity.collision_solids and is_long(entity) and self.grasp.approach[2] < -0.95):
+            return self.solids
+        down_m = -_SAG_FRACTION * entity.size_m.max() * self.grasp.tool_to_base[2, :3]
+        return (*self.solids, *transformed(self.solids, make_transform(np.eye(3), down_m)))
 
     def tipping_rad(self, tool_to_base: FloatArray) -> FloatArray:
         """The entity's tilt from its resting orientation, at tool poses (..., 4, 4)."""

@@ -201,7 +201,8 @@ class PrimitivePlanner:
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
         obstacles, settings = self.planning_scene(scene), self._settings
         width_m = held.grasp.width_m
-        padded_world = obstacles.world(settings.clearance_m, width_m, held.solids, start.held_ids)
+        load = held.sagged_solids
+        padded_world = obstacles.world(settings.clearance_m, width_m, load, start.held_ids)
         escape_move = escape(self._transit, start, obstacles, padded_world)
         start_rad = escape_move.end_rad if escape_move else start.joints_rad
         placer = PlacePlanner(self._transit, settings, obstacles, finder, held, blended)
