@@ -176,6 +176,15 @@ def test_a_released_knife_gets_back_the_handle_that_was_merged_with_the_tray():
     assert scene.entity(thing.id).size_m.max() == pytest.approx(0.18, abs=0.01)
 
 
+def test_a_dropped_thing_does_not_give_its_id_to_a_look_alike_that_was_overlooked():
+    picked, twin = ([Solid((0.5, y), (0.12, 0.025, 0.015), GREEN)] for y in (-0.15, 0.1))
+    watcher = Watcher()
+    (thing,) = watcher.show(picked, twin, regions=true_masks([picked, twin])[:1]).entities
+    watcher.tracker.note_held(thing.id)
+    (seen,) = watcher.show(twin).entities
+    assert seen.id != thing.id
+
+
 @pytest.mark.parametrize("mistake", ["merged", "missed"])
 def test_still_things_keep_their_ids_and_places_when_the_segmenter_errs(mistake):
     watcher, things = Watcher(), (BOX, ball((0.5, 0.02), look=GREEN))

@@ -324,6 +324,12 @@ class Association:
             and _overlap(old, new) > 0.5
         ):
             return np.inf
+        # Nor is a thing that already lay there, unnoticed, while this one lay elsewhere.
+        if track.was_held and track.last_view and not self.has_arrived(new):
+            before, old_mask = track.last_view
+            is_elsewhere = not masks.shared_pixels(old_mask, new.mask)
+            if is_elsewhere and self._image_is_unchanged((before, new.mask), new):
+                return np.inf
         # Reject a detection in the track's own place, which `match_in_place` has already refused.
         was_in_view = not track.was_held and not track.misses and old.visible_fraction > 0.9
         if was_in_view and _same_place_and_top(old, new):
