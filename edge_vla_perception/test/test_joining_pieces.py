@@ -94,3 +94,13 @@ def test_what_a_mask_of_two_tools_leaves_over_does_not_link_them():
     proposals = [*(proposal(x, 0.95, x) for x in regions[:2]), proposal(np.any(regions, 0), 0.8)]
     assert view.things(proposals, *regions[2:]) == 2
     assert view.things(proposals, *regions) == 2
+
+
+def test_two_long_tools_that_meet_at_their_ends_stay_apart():
+    spoon = Solid((0.5, -0.08), (0.016, 0.16, 0.012), BLACK)
+    knife = Solid((0.46, 0.069), (0.016, 0.16, 0.012), BLACK, 30)
+    view = View(spoon, knife)
+    one, other = view.pixels(spoon), view.pixels(knife)
+    proposals = [proposal(x, 0.95, x) for x in (one, other)]
+    proposals += [proposal(one | other, 0.6, x) for x in (one, other)]
+    assert view.things(proposals, one, other) == 2

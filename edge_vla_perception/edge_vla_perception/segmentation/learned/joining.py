@@ -22,6 +22,8 @@ _MAX_APPENDAGE_GAP_M = 0.03
 
 def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
     """How surely two pieces are one thing: 0 if they are not, and over 1 if shape shows it."""
+    if relations.are_end_to_end(large, small):
+        return 0.0
     evidence, has_both = large.evidence, large.included_by & small.included_by
     border = masks.intersect(small.outline, large.surroundings)
     is_tool = relations.ends_at(large, small) or relations.ends_at(small, large)

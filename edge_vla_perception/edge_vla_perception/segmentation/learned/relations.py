@@ -21,6 +21,7 @@ _MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
 _MIN_FACING_COSINE = 0.25
 _MIN_IN_LINE_COSINE = 0.97  # Two pieces of a tool are in line to within 14 degrees.
 _MIN_ROD_ASPECT, _MAX_ROD_WIDTH_M = 2.8, 0.022  # An oblique view shortens a rod.
+_MIN_TOOL_LENGTH_M = 0.15
 _MAX_HEAD_WIDTH_M, _MAX_NECK_BEND_M = 0.045, 0.008
 
 
@@ -131,6 +132,15 @@ def ends_at(rod: Piece, head: Piece) -> bool:
     is_beyond = forward > 0.75 * half_length + 0.5 * head_size[1]
     is_on_axis = sideways < 0.6 * head_size[1] + 0.04 * forward
     return bool(is_thin and half_length > _MIN_ROD_ASPECT * half_width and is_beyond and is_on_axis)
+
+
+def are_end_to_end(one: Piece, other: Piece) -> bool:
+    """Whether two rods, each as long as a whole tool, meet at an angle at their ends."""
+    (center, _, size), (other_center, _, other_size) = one.axis, other.axis
+    min_px = _MIN_TOOL_LENGTH_M / 2 / one.evidence.pixel_m
+    are_rods = all(each[0] > max(min_px, _MIN_ROD_ASPECT * each[1]) for each in (size, other_size))
+    are_apart = np.linalg.norm(center - other_center) > 0.7 * (size[0] + other_size[0])
+    return bool(are_rods and are_apart and not is_parallel(one, other))
 
 
 def is_one_tool(one: Piece, other: Piece, support: float) -> bool:
