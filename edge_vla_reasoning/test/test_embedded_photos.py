@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_reasoning.backends.embedded import feature_cache
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
 from edge_vla_reasoning.backends.embedded.vocabulary import PHOTO
@@ -36,6 +37,7 @@ def scripted_photos(monkeypatch):
         return encode(self, pictures)
 
     monkeypatch.setattr(Siglip, "encode_pictures", encode_pictures)
+    monkeypatch.setattr(feature_cache, "catalogue_view", lambda picture: picture[..., :3])
 
 
 def photo(*looks, size_cm, shape="cylinder", rgb=(150, 40, 40), text="", turn_deg=0):
@@ -82,6 +84,22 @@ def test_an_absent_thing_is_not_found_whatever_a_package_says(point_at):
 def test_size_tells_apart_things_that_look_the_same(point_at):
     cans = [photo("sardine can", "coffee can", size_cm=s) for s in ((9, 9, 3), (11, 11, 16))]
     assert [point_at(name, table(*cans)) for name in ("sardine can", "coffee can")] == [1, 2]
+
+
+def test_colour_tells_apart_things_that_look_the_same(point_at):
+    fruit = [
+        photo("lemon", "lime", each, size_cm=(5, 5, 5), shape="ball", rgb=rgb)
+        for each, rgb in (("fruit", (200, 180, 40)), ("citrus", (60, 160, 40)))
+    ]
+    assert [point_at(name, table(*fruit)) for name in ("lemon", "lime")] == [1, 2]
+
+
+def test_contents_may_be_named_more_closely_than_they_are_listed(point_at):
+    assert point_at("chicken soup", table(APPLE, MUG, SOUP)) == 3
+
+
+def test_another_word_for_a_listed_thing_finds_it(point_at):
+    assert point_at("allen key", table(MUG, photo("hex key", size_cm=(10, 3, 1), shape="box"))) == 2
 
 
 def test_two_of_a_kind_lead_to_a_question(point_at):

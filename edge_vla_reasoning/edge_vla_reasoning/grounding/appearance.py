@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import gaussian_filter, uniform_filter
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.description import Colour, Description
@@ -41,6 +41,8 @@ _EVEN_TINT, _MIN_TINT_SHARE = 0.008, 0.9
 _MODE_SAMPLES = 32
 _VIVID_SATURATION = 0.4
 _THUMBNAIL_PX = 16
+_OUTLINE_BLUR_PX = 4.0  # Smooths the steps of an enlarged mask.
+_EXPOSED_LEVEL, _MAX_GAIN = 230.0, 2.0  # Of a catalogue view's brightest parts.
 
 
 def _ramp(values: FloatArray, zero: float, one: float) -> FloatArray:
@@ -213,3 +215,17 @@ def isolated(picture: Picture, is_flat: bool) -> Picture:
     elif (alpha > 0.5).any():
         backdrop = np.median(rgb[alpha > 0.5], axis=0)
     return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)
+
+
+def catalogue_view(picture: Picture) -> Picture:
+    """The thing alone on white, well lit and at half size, as RGB.
+
+    An enlarged crop of a small thing is mostly blur, a jagged outline and its neighbours' colours.
+    """
+    inside, rgb = picture[..., 3] > 127, picture[..., :3].astype(np.float32)
+    brightest = np.percentile(rgb[inside].max(axis=1), 95) if inside.any() else _EXPOSED_LEVEL
+    rgb = np.minimum(rgb * np.clip(_EXPOSED_LEVEL / max(brightest, 1), 1, _MAX_GAIN), 255)
+    alpha = _ramp(gaussian_filter(inside.astype(float), _OUTLINE_BLUR_PX), 0.5, 0.75)[..., None]
+    half = Image.fromarray((rgb * alpha + 255 * (1 - alpha)).astype(np.uint8)).reduce(2)
+    margin = len(picture) // 4
+    return np.pad(np.asarray(half), ((margin,) * 2, (margin,) * 2, (0, 0)), constant_values=255)

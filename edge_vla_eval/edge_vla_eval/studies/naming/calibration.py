@@ -81,7 +81,7 @@ def measure(stamps: Path) -> dict[str, dict[str, Pairs]]:
     from edge_vla_reasoning.backends.embedded.photo_scorer import Sighting
 
     features = FeatureCache(EmbeddedSettings())
-    vectors = {each: features.crop_vector(each.picture, False, CancelToken()) for each in photos}
+    vectors = {each: features.small_photo_vector(each.picture, CancelToken()) for each in photos}
     vectors |= {each: features.crop_vector(each.picture, True, CancelToken()) for _, each in cards}
     groups = sorted({each.group for each in photos})  # No kind of thing is in both halves.
     pairs: dict[str, dict[str, Pairs]] = {"artwork": {}, "photo": {}}

@@ -43,7 +43,8 @@ class EntityReader:
 
     def sighting(self, entity: Entity) -> Sighting:
         size_m = entity.size_m if len(entity.points_m) else None
-        return Sighting(self.vectors([entity])[0], size_m, entity.is_hollow)
+        vector = self.features.photo_vector(entity, self._cancel)
+        return Sighting(vector, size_m, entity.is_hollow, self.features.colours(entity))
 
     def listed_name(self, entity: Entity) -> str:
         """The name in the vocabulary that fits the entity best."""

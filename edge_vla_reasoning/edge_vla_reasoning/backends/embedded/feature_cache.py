@@ -19,6 +19,7 @@ from edge_vla_reasoning.backends.embedded.vocabulary import PHOTO, load_vocabula
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
 from edge_vla_reasoning.grounding.appearance import (
+    catalogue_view,
     colour_shares,
     is_evenly_painted,
     is_plain,
@@ -29,6 +30,7 @@ from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
+_SMALL_PX = 96  # A real thing up to this long in the image gets a second view.
 _RIM_FRACTION = 0.022  # Width of the border that may show the table, over the card's side.
 _WHITE_PAPER = 250  # The level to which white paper is brightened, out of 255.
 _DIMMEST_WHITE = 100  # Paper darker than this level is not treated as white.
@@ -47,6 +49,7 @@ class _Features:
     """What has been computed so far for one picture."""
 
     vector: Vectors | None = None
+    two_view_vector: Vectors | None = None
     lines: tuple[Line, ...] | None = None
     turned_lines: tuple[Line, ...] | None = None
     colours: dict[Colour, float] | None = None
@@ -105,6 +108,16 @@ class FeatureCache:
     def crop_vector(self, picture: Picture, is_flat: bool, cancel: CancelToken) -> Vectors:
         return self.picture_vectors([_Crop(picture, is_flat)], cancel)[0]
 
+    def photo_vector(self, entity: Entity, cancel: CancelToken) -> Vectors:
+        """The embedding by which a real thing is named."""
+        if self.is_photo(entity) and max(entity.mask.inside.shape) <= _SMALL_PX:
+            return self._two_view_vector(entity, cancel)
+        return self.picture_vectors([entity], cancel)[0]
+
+    def small_photo_vector(self, picture: Picture, cancel: CancelToken) -> Vectors:
+        """The `photo_vector` of a small thing's picture."""
+        return self._two_view_vector(_Crop(picture, is_flat=False), cancel)
+
     def is_photo(self, entity: Entity) -> bool:
         """Whether the picture is of a real thing, as opposed to a card or a painted solid."""
         if entity.is_flat:
@@ -143,6 +156,15 @@ class FeatureCache:
         if each.colours is None:
             each.colours = colour_shares(entity)
         return each.colours
+
+    def _two_view_vector(self, entity: Entity | _Crop, cancel: CancelToken) -> Vectors:
+        each = self._features(entity)
+        if each.two_view_vector is None:
+            (first,) = self.picture_vectors([entity], cancel)
+            cancel.raise_if_cancelled()
+            both = first + self._siglip.encode_pictures([catalogue_view(entity.picture)])[0]
+            each.two_view_vector = both / np.linalg.norm(both)
+        return each.two_view_vector
 
     def _ocr_input(self, entity: Entity) -> Picture:
         # Hide all that is not the thing itself, or the print of its contents or its neighbours

@@ -22,6 +22,7 @@ _LIKELY_SHORTFALL = 2.0  # What fits a bare noun this well is a rival, however g
 _MAX_READ = 3  # OCR is slow, so it reads only this many things, those that look likeliest.
 _USUAL_THINGS = 5  # The calibration's table. Among more things, a chance resemblance is likelier.
 _SPECIFIC_MARGIN_RATIO = 2 / 3  # Of the ambiguity margin, for words that say more than a noun.
+_SURE_PROBABILITY = 0.5  # From here on, the model is sure of a thing's listed name.
 _PLAIN_FORMS = ("cube", "block", "box", "cylinder")  # Any plain solid of this shape is one.
 
 
@@ -80,8 +81,10 @@ class PhotoMatcher:
             min(shortfalls, key=shortfalls.__getitem__),
         )
         enough = absent - log(max(len(shortfalls) / _USUAL_THINGS, 1))
-        if reader.photos.is_sibling(reader.listed_name(leader), name):
-            enough = min(enough, absent / 2)  # Any box resembles "the pasta box" a little.
+        # Any box resembles "the pasta box" a little, and any knife "the fork".
+        is_sibling = reader.photos.is_sibling(reader.listed_name(leader), name)
+        if is_sibling or self._is_something_else(name, leader):
+            enough = min(enough, absent / 2)
         if best > enough:
             near = [e for e, x in shortfalls.items() if x == best and x <= absent + margin]
             return Matches([], look_alikes={e: f"the {reader.listed_name(e)}" for e in near})
@@ -99,9 +102,19 @@ class PhotoMatcher:
                 reader.listed_name(entity), name
             )
 
-        return Matches(
-            [e for e, x in shortfalls.items() if x <= limit or (x <= absent and is_one_too(e))]
-        )
+        found = [e for e, x in shortfalls.items() if x <= limit or (x <= absent and is_one_too(e))]
+        if is_one_too(leader):  # A clear peach is no rival to a clear orange.
+            found = [
+                e
+                for e in found
+                if shortfalls[e] <= max(best, 0.0) or not self._is_something_else(name, e)
+            ]
+        return Matches(found)
+
+    def _is_something_else(self, name: str, entity: Entity) -> bool:
+        """Whether the model is sure of another name. Of a blurred or hidden thing, it is not."""
+        photos, thing = self._reader.photos, self._reader.sighting(entity)
+        return photos.is_listed(name) and photos.rival_probability(name, thing) >= _SURE_PROBABILITY
 
     def _by_looks(self, wanted: Description, name: str, entity: Entity) -> float:
         shortfall = self._reader.photos.shortfall(name, self._reader.sighting(entity))

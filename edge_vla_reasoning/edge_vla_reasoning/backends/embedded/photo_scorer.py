@@ -4,7 +4,7 @@ The name competes with the vocabulary. Listed kinds of it count for it ("soup ca
 general names count for neither side ("can" for "bean can"), and all others count against it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.description import Colour
 from edge_vla_reasoning.backends.embedded.calibration import WEIGHTS, Evidence, shortfall_of
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import PHOTO, VESSEL_CATEGORIES, Vocabulary
@@ -27,15 +28,19 @@ _NOT_ON_TABLES_PENALTY = 3.0  # For a name such as "sofa" or "moon".
 _UNKNOWN_SIZE_PENALTY = 1.0  # For an unlisted name, or a bare shape.
 _NOT_A_VESSEL_PENALTY = 2.0  # If the thing is hollow.
 _LOOSE_KIND_PENALTY = 2.0  # A mug passes for "the cup", but a cup is preferred.
+_WRONG_COLOUR_PENALTY = 4.0  # If the thing has none of the colours that the name comes in.
+_USUAL_COLOUR_SHARE = 0.4  # From this fraction of those colours on, there is no penalty.
+_MIN_SYNONYM_COSINE = 0.8  # Between centred text embeddings.
 _MAX_PHRASES = 256
 
 
 class Sighting(NamedTuple):
-    """A thing's picture embedding, and what depth says of it. Its size may be unknown."""
+    """A thing's picture embedding, and what was measured of it. Size and colours may be unknown."""
 
     vector: Vectors
     size_m: FloatArray | None = None
     is_hollow: bool = False
+    colours: Mapping[Colour, float] | None = None
 
 
 class _Meaning(NamedTuple):
@@ -63,6 +68,7 @@ class PhotoScorer:
         self._centre = vocabulary.photo_vectors[self._has_size].mean(axis=0)
         self._centred = _unit(vocabulary.photo_vectors - self._centre)
         self._listed_words = list(map(_nouns_of, vocabulary.names))
+        self._coloured = {i: each for i, each in enumerate(vocabulary.colours) if each}
         self._meaning = lru_cache(_MAX_PHRASES)(self._relate)
 
     def listed_logits(self, thing: Sighting) -> FloatArray:
@@ -84,6 +90,17 @@ class PhotoScorer:
         words = _nouns_of(name)
         is_related = meaning.kinds[index] or meaning.more_general[index]
         return len(words) > 1 and not is_related and bool(words[-1] & self._listed_words[index][-1])
+
+    def rival_probability(self, name: str, thing: Sighting) -> float:
+        """The probability of the likeliest listed name that contradicts this one."""
+        kinds, loose_kinds, more_general = self._meaning(name)
+        return float(
+            softmax(self.listed_logits(thing))[~(kinds | loose_kinds | more_general)].max()
+        )
+
+    def is_listed(self, name: str) -> bool:
+        """Whether the vocabulary has the name, a synonym or a kind of it."""
+        return bool(self._meaning(name).kinds.any())
 
     def shortfall(self, name: str, thing: Sighting) -> float:
         return shortfall_of(self.evidence(name, thing), WEIGHTS["photo"])
@@ -117,6 +134,10 @@ class PhotoScorer:
                 ((excess / _SIZE_SPREAD) ** 2).sum(axis=1) / 2, _MAX_SIZE_PENALTY
             )
         penalties = np.where(self._has_size, penalties, self._sizeless_penalties)
+        if thing.colours:
+            for index, usual in self._coloured.items():
+                share = sum(x for colour, x in thing.colours.items() if colour in usual)
+                penalties[index] += _WRONG_COLOUR_PENALTY * max(1 - share / _USUAL_COLOUR_SHARE, 0)
         return np.asarray(penalties + thing.is_hollow * self._hollow_penalties)
 
     def _relate(self, name: str) -> _Meaning:
@@ -131,8 +152,17 @@ class PhotoScorer:
             is_kind = is_kind or category in singulars(name)
             is_general = has_same_head and _are_among(its, words)
             is_loose_kind = loosely_covers(name, listed) or loosely_covers(name, category)
-            rows.append((is_kind, is_loose_kind, is_general))
-        return _Meaning(*np.array(rows).T)
+            # "Green tea" may be in the "tea box", though "tea" alone would say so more surely.
+            holds_it = category == "packaging" and _are_among(words[-1:], its[:-1])
+            rows.append((is_kind, is_loose_kind or holds_it, is_general or holds_it))
+        meaning = _Meaning(*np.array(rows).T)
+        if not meaning.kinds.any():  # Another word for a listed thing is not that thing's rival.
+            cosines = self._centred @ _unit(self._phrase_vector(PHOTO.format(name)) - self._centre)
+            nearest = int(cosines.argmax())
+            says_more = len(words) > len(self._listed_words[nearest])
+            if cosines[nearest] >= _MIN_SYNONYM_COSINE and not says_more:
+                meaning.kinds[nearest] = self._has_size[nearest]
+        return meaning
 
 
 def _nouns_of(name: str) -> list[set[str]]:

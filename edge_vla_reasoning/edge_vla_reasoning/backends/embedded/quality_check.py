@@ -21,10 +21,12 @@ from edge_vla_reasoning.wordlists import PAINTABLE_MATERIALS, is_broad, singular
 # for a class ("sea animal") says no more than the picture's own name does.
 _MIN_GAIN, _MIN_PLAIN_GAIN, _MIN_CLASS_GAIN = 0.8, 1.6, -0.5
 _ABSENT_GAIN = -0.5  # Below this gain, it is not.
+_MIN_PURPOSE_GAIN = -1.5  # A noun for a place or a purpose, as in "kitchen knife", does not show.
+_ADJECTIVE_ENDINGS = ("y", "ish", "less", "ful", "ous")
 
 
 def judge_quality(
-    quality: str, wanted: Description, entity: Entity, reader: EntityReader
+    quality: str, wanted: Description, entity: Entity, reader: EntityReader, *, is_photo: bool
 ) -> tuple[bool | None, float | None]:
     """Whether the entity shows the quality, with None for "cannot tell", and the gain if used."""
     quality = reader.correct_spelling(quality.lower())
@@ -46,7 +48,7 @@ def judge_quality(
     rest = " ".join(f" {name} ".replace(f" {quality} ", " ", 1).split()) or "object"
     if quality not in name:
         name = f"{rest} {quality}" if " " in quality else f"{quality} {rest}"
-    if reader.is_photo(entity):
+    if is_photo:
         is_adjective = quality in wanted.qualities or quality.endswith(("ed", "en"))
         return _judge_photo(quality, name, rest, entity, reader, is_adjective or " " in quality)
     is_named_for_material = quality in PAINTABLE_MATERIALS and reader.vocabulary.knows(rest)
@@ -65,9 +67,13 @@ def _judge_photo(
 ) -> tuple[bool | None, float | None]:
     """A noun or a brand, as in "soup can", needs no proof: the photo matched it with the name."""
     is_noun = not needs_proof and any(map(reader.vocabulary.knows, singulars(quality)))
-    is_listed = reader.photos.is_kind(reader.listed_name(entity), name)
+    # A listed compound such as "wooden block" has competed as a whole with the other names.
+    is_listed = reader.photos.is_listed(name)
     if is_noun or is_listed or reader.is_printed(quality, entity):
         return True, None
     gain = reader.photos.lead(name, f"ordinary {rest}", reader.sighting(entity))
-    enough = _MIN_GAIN if needs_proof else _ABSENT_GAIN
+    may_be_purpose = reader.is_word(quality) and not quality.endswith(_ADJECTIVE_ENDINGS)
+    may_be_purpose = may_be_purpose and not reader.vocabulary.category_of(f"{quality} {LOGO}")
+    enough = _MIN_PURPOSE_GAIN if may_be_purpose else _ABSENT_GAIN
+    enough = _MIN_GAIN if needs_proof else enough
     return (None if _ABSENT_GAIN <= gain < enough else gain >= enough), gain

@@ -29,6 +29,8 @@ class EmbeddedReasoner(SiglipReasoner):
                 features.colours(entity)
             # Non-flat entities are listed twice, to go first. The cache skips the repeats.
             features.picture_vectors([*non_flat, *scene.entities], cancel)
+            for entity in non_flat:
+                features.photo_vector(entity, cancel)
             # Users often name an object by its label, so encode those phrases in advance too.
             for label in recogniser.labels(non_flat):
                 features.phrase_vector(label)

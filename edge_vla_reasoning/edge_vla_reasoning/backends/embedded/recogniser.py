@@ -58,6 +58,7 @@ class EmbeddedRecogniser(Recogniser):
     _settings: EmbeddedSettings
     _for_query: bool
     _scores: dict[tuple[str, int], dict[str, float]] = field(default_factory=dict)
+    _among_real_things: set[Entity] = field(default_factory=set)  # Plain solids that lie there.
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         reader = self._reader
@@ -74,6 +75,8 @@ class EmbeddedRecogniser(Recogniser):
                 return Matches(named, is_ranked=True)
         if not (wanted.is_card or wanted.is_written) and singulars(wanted.name) & BIN_NOUNS:
             wanted = replace(wanted, form="container", only_form=True)
+        if any(map(reader.is_photo, scene.entities)):
+            self._among_real_things |= {e for e in among if e.is_solid and not reader.is_photo(e)}
         coloured = [each for each in among if self._has_colours(wanted, each)]
         candidates = [each for each in match_symbols(wanted, among, reader) if each in coloured]
         shaped = self._best_coloured(wanted, self._by_shape_noun(wanted, candidates))
@@ -88,6 +91,8 @@ class EmbeddedRecogniser(Recogniser):
         if photos:
             matches = self._with_photos(wanted, matches.entities, photos, scene)
         if matches.entities or not matches.look_alikes:
+            if all(each in photos and not reader.is_photo(each) for each in matches.entities):
+                coloured = [each for each in coloured if each not in matches.entities]
             matches = check_names(wanted, matches.entities, coloured, reader)
         if not (matches.entities or shaped):
             matches = self._as_real_things(wanted, candidates) or matches
@@ -95,7 +100,13 @@ class EmbeddedRecogniser(Recogniser):
         return Matches(shaped) if shaped and not matches.entities else matches
 
     def shows(self, quality: str, wanted: Description, entity: Entity) -> bool | None:
-        answer, gain = judge_quality(quality, wanted, entity, self._reader)
+        answer, gain = judge_quality(
+            quality,
+            wanted,
+            entity,
+            self._reader,
+            is_photo=self._reader.is_photo(entity) or self._goes_by_photo(wanted, entity),
+        )
         if gain is not None:
             self._scores.setdefault((wanted.text, entity.id), {})[f'gain of "{quality}"'] = gain
         return answer
@@ -189,8 +200,20 @@ class EmbeddedRecogniser(Recogniser):
         return PhotoMatcher(self._reader, self._settings)
 
     def _goes_by_photo(self, wanted: Description, entity: Entity) -> bool:
-        """Whether the entity is a real thing, and the words name it rather than its print."""
-        return _names_a_thing(wanted) and self._reader.is_photo(entity)
+        """Whether the entity is a real thing, and the words name it rather than its print.
+
+        A dark or smooth thing passes for a painted solid. So among real things, a solid with no
+        print counts as one too, if the words are an everyday thing's name.
+        """
+        reader = self._reader
+        if not _names_a_thing(wanted):
+            return False
+        return reader.is_photo(entity) or (
+            entity in self._among_real_things
+            and not wanted.only_form
+            and reader.photos.is_listed(wanted.name)
+            and not reader.printed(entity)
+        )
 
     def _as_real_things(self, wanted: Description, among: Sequence[Entity]) -> Matches | None:
         """The evenly painted boxes that are clearly the thing named, as an eraser may be."""
@@ -228,6 +251,8 @@ class EmbeddedRecogniser(Recogniser):
             return Matches([*artwork, *found])
         if wanted.only_form and wanted.form not in ("can", "ball"):  # An apple is not "the ball".
             solids = [e for e in photos if fits_form(without_hidden_support(e, scene), wanted.form)]
+            if wanted.colours and not solids:  # Depth measures a small thing only roughly.
+                solids = [e for e in photos if is_plain(e) and nearly_fits_form(e, wanted.form)]
             return Matches(self._best_coloured(wanted, solids)) if solids else matches
         return matches
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,12 +34,18 @@ PRINTED_CATEGORIES = (LOGO, GLYPH, "symbol", "person")
 VESSEL_CATEGORIES = ("tableware", "packaging", "labware")  # These may be hollow.
 _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
-_ENTRY = re.compile(r"(.*?)(?: (\d+)x(\d+)x(\d+))?")  # A name, and perhaps its size.
+_ENTRY = re.compile(r"(.*?)(?: (\d+)x(\d+)x(\d+)(?: ([a-z/]+))?)?")  # Name, size, colours.
 _FORMAT = 1
 _BATCH = 8
 _SAME_MODEL_COSINE = 0.998  # One model's int8 and float32 embeddings agree to about 0.9998.
 
 Encode = Callable[[Sequence[str]], Vectors]
+
+
+class _Entry(NamedTuple):
+    category: str
+    size_cm: list[float]
+    colours: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +54,7 @@ class Vocabulary:
 
     ``photo_vectors`` embed each name in the `PHOTO` prompt, unless it is only ever printed.
     ``sizes_m`` has each thing's typical sides, longest first, or NaN if it does not lie on tables.
+    ``colours`` has the colours that each thing comes in, or none if it may have any.
     """
 
     names: tuple[str, ...]
@@ -54,6 +62,7 @@ class Vocabulary:
     vectors: Vectors
     photo_vectors: Vectors
     sizes_m: FloatArray
+    colours: tuple[tuple[str, ...], ...]
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -79,10 +88,11 @@ def load_vocabulary(encode: Encode) -> Vocabulary:
     entries, vectors = _read_entries(), _load_vectors(encode, _phrases())
     return Vocabulary(
         names=tuple(entries),
-        categories=tuple(category for category, _ in entries.values()),
+        categories=tuple(each.category for each in entries.values()),
         vectors=np.stack([vectors[name] for name in entries]),
         photo_vectors=np.stack([vectors.get(PHOTO.format(n), vectors[n]) for n in entries]),
-        sizes_m=np.array([size_cm for _, size_cm in entries.values()]) / 100,
+        sizes_m=np.array([each.size_cm for each in entries.values()]) / 100,
+        colours=tuple(each.colours for each in entries.values()),
     )
 
 
@@ -104,22 +114,22 @@ def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
 def _phrases() -> list[str]:
     """Everything to be embedded: the names, and then their `PHOTO` prompts."""
     entries = _read_entries()
-    things = (name for name in entries if entries[name][0] not in PRINTED_CATEGORIES)
+    things = (name for name in entries if entries[name].category not in PRINTED_CATEGORIES)
     return [*entries, *map(PHOTO.format, things)]
 
 
-def _read_entries() -> dict[str, tuple[str, list[float]]]:
-    """Each name's category, and its size in centimetres."""
+def _read_entries() -> dict[str, _Entry]:
     entries, category = {}, ""
     for line in _NAMES_FILE.read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             category = line.strip("[]")
         elif not line.startswith("#"):
             for entry in filter(None, map(_ENTRY.fullmatch, map(str.strip, line.split(",")))):
-                name, *size_cm = entry.groups("nan")
+                name, *size_cm = entry.groups("nan")[:4]
                 if name:
                     key = f"{name} {LOGO}" if category == LOGO else name
-                    entries[key] = category, list(map(float, size_cm))
+                    colours = tuple(entry[5].split("/")) if entry[5] else ()
+                    entries[key] = _Entry(category, list(map(float, size_cm)), colours)
     return entries
 
 
