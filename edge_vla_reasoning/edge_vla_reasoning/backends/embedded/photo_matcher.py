@@ -102,14 +102,9 @@ class PhotoMatcher:
                 reader.listed_name(entity), name
             )
 
-        found = [e for e, x in shortfalls.items() if x <= limit or (x <= absent and is_one_too(e))]
-        if is_one_too(leader):  # A clear peach is no rival to a clear orange.
-            found = [
-                e
-                for e in found
-                if shortfalls[e] <= max(best, 0.0) or not self._is_something_else(name, e)
-            ]
-        return Matches(found)
+        return Matches(
+            [e for e, x in shortfalls.items() if x <= limit or (x <= absent and is_one_too(e))]
+        )
 
     def _is_something_else(self, name: str, entity: Entity) -> bool:
         """Whether the model is sure of another name. Of a blurred or hidden thing, it is not."""

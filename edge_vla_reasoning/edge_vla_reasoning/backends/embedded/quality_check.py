@@ -22,6 +22,7 @@ from edge_vla_reasoning.wordlists import PAINTABLE_MATERIALS, is_broad, singular
 _MIN_GAIN, _MIN_PLAIN_GAIN, _MIN_CLASS_GAIN = 0.8, 1.6, -0.5
 _ABSENT_GAIN = -0.5  # Below this gain, it is not.
 _MIN_PURPOSE_GAIN = -1.5  # A noun for a place or a purpose, as in "kitchen knife", does not show.
+_NOUNS_LIKE_PARTICIPLES = ("chicken", "garden", "kitchen", "oven", "pen", "screen", "seed", "bed")
 _ADJECTIVE_ENDINGS = ("y", "ish", "less", "ful", "ous")
 
 
@@ -49,7 +50,8 @@ def judge_quality(
     if quality not in name:
         name = f"{rest} {quality}" if " " in quality else f"{quality} {rest}"
     if is_photo:
-        is_adjective = quality in wanted.qualities or quality.endswith(("ed", "en"))
+        is_participle = quality.endswith(("ed", "en")) and quality not in _NOUNS_LIKE_PARTICIPLES
+        is_adjective = quality in wanted.qualities or is_participle
         return _judge_photo(quality, name, rest, entity, reader, is_adjective or " " in quality)
     is_named_for_material = quality in PAINTABLE_MATERIALS and reader.vocabulary.knows(rest)
     if is_named_for_material and solid_of(entity) == "box" and not wanted.form:
