@@ -19,6 +19,7 @@ from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
 from edge_vla_reasoning.backends.embedded.vocabulary import PHOTO
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.grounding.appearance import catalogue_view
 from edge_vla_reasoning.interpreters import load_interpreter
 
 LOOKS = {}  # By a photo's middle pixels: what it looks like.
@@ -37,7 +38,7 @@ def scripted_photos(monkeypatch):
         return encode(self, pictures)
 
     monkeypatch.setattr(Siglip, "encode_pictures", encode_pictures)
-    monkeypatch.setattr(feature_cache, "catalogue_view", lambda picture: picture[..., :3])
+    monkeypatch.setattr(feature_cache, "_SMALL_PX", 0)  # A second view would have no caption.
 
 
 def photo(*looks, size_cm, shape="cylinder", rgb=(150, 40, 40), text="", turn_deg=0):
@@ -100,6 +101,15 @@ def test_contents_may_be_named_more_closely_than_they_are_listed(point_at):
 
 def test_another_word_for_a_listed_thing_finds_it(point_at):
     assert point_at("allen key", table(MUG, photo("hex key", size_cm=(10, 3, 1), shape="box"))) == 2
+
+
+def test_the_second_view_shows_a_dark_thing_alone_and_brighter():
+    picture = np.full((224, 224, 4), (0, 200, 0, 0), np.uint8)
+    picture[40:184, 40:184] = (60, 10, 10, 255)
+    view = catalogue_view(picture)
+    assert view.shape == (224, 224, 3)
+    assert view[112, 112].tolist() == [120, 20, 20]
+    assert (view[:72] == 255).all()
 
 
 def test_two_of_a_kind_lead_to_a_question(point_at):
