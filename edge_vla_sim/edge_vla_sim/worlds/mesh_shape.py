@@ -26,7 +26,6 @@ from edge_vla_sim.worlds.surface_samples import SurfaceSamples
 
 _DOWN = np.array([0.0, 0.0, -1.0])
 _GRIP_BAND_M = 0.01
-_FLAT_TOOL_M = 0.02  # On a lower mesh, the band covers the whole height of each part.
 _HEIGHT_MAP_CELLS = 50  # The number of cells along the mesh's longer side.
 _MIN_CELL_M = 0.003
 _LEVEL_STEP_M = 0.002
@@ -81,9 +80,7 @@ def mesh_shape(file: MeshFile, rpy_deg: tuple[float, float, float], is_fixed: bo
     samples = SurfaceSamples.of_convex_parts(parts_m)
     cavity = _find_cavity(samples.points_m)
     if cavity is None and not is_fixed:
-        height_m = highest_m[2] - lowest_m[2]
-        band_m = 2 * height_m if height_m < _FLAT_TOOL_M else _GRIP_BAND_M
-        parts_m = tuple(_with_grip_band(part_m, band_m) for part_m in parts_m)
+        parts_m = tuple(map(_with_grip_band, parts_m))
         samples = SurfaceSamples.of_convex_parts(parts_m)
     return MeshShape(
         file=file,
@@ -110,14 +107,14 @@ def _rotation_to_stable_pose(hull: trimesh.Trimesh, center_of_mass_m: FloatArray
     return np.asarray(Rotation.from_rotvec(axis / sine * np.arctan2(sine, -normal[2])).as_matrix())
 
 
-def _with_grip_band(part_m: FloatArray, band_height_m: float) -> FloatArray:
+def _with_grip_band(part_m: FloatArray) -> FloatArray:
     """Make a convex part's sides vertical in a narrow band around its widest outline.
 
     A real finger pad deforms, and its patch of contact resists twisting. A rigid pad would touch a
     rounded object at one point, and a banana would swing about it. The band gives a contact line.
     """
     outline_m = part_m[ConvexHull(part_m[:, :2]).vertices]
-    half_band_m = (0, 0, band_height_m / 2)
+    half_band_m = (0, 0, _GRIP_BAND_M / 2)
     band_m = np.vstack([outline_m - half_band_m, outline_m + half_band_m])
     points_m = np.vstack([part_m, band_m.clip(part_m.min(axis=0), part_m.max(axis=0))])
     return np.asarray(points_m[ConvexHull(points_m).vertices])
