@@ -28,6 +28,7 @@ from edge_vla_perception.measurement.table_edges import table_boundary_m
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
 from edge_vla_perception.segmentation.learned.weights import resolve_segmenter
 from edge_vla_perception.surfaces.finder import SurfaceFinder
+from edge_vla_perception.surfaces.fixtures import with_fixtures_apart
 from edge_vla_perception.tracking.numbering import IdCounter, parse_first_ids
 
 MAX_ENTITIES = 200
@@ -115,6 +116,7 @@ class Perceiver:
         # Declared surfaces are in the base frame, which is unknown without the camera's pose.
         split = self._surfaces.split(posed_frame, uses_declared=optical_to_base is not None)
         segmented = split.segmented(lambda part: measure(part, self._segmenter.segment(part)))
+        segmented = with_fixtures_apart(segmented, split.parts[0])
         scene, warnings = self._model.update([segmented], held_id), warnings + split.warnings
         warnings += tuple(
             f"The camera has no depth for the thing at pixel {entity.pixel}, so it cannot be "
