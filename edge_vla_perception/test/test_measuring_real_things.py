@@ -50,6 +50,33 @@ def test_a_tool_includes_an_end_that_is_lower_than_the_noise(pose):
     assert measured(tool, pose=pose).size_m.max() == pytest.approx(0.18, abs=0.006)
 
 
+@pytest.mark.parametrize(
+    ("sizes_m", "is_solid"),
+    [
+        ([(0.03, 0.2, 0.007), (0.2, 0.03, 0.007)], True),
+        ([(0.03, 0.2, 0.001), (0.2, 0.03, 0.001)], False),
+        ([(0.2, 0.2, 0.007)], False),
+    ],
+    ids=["tool", "print", "mat"],
+)
+def test_in_stereo_depth_a_low_thing_with_an_open_shape_is_a_solid(sizes_m, is_solid):
+    def warp(depth_m, _):
+        errors_m = cv2.resize(np.random.default_rng(0).normal(0, 0.0035, (32, 42)), (640, 480))
+        depth_m[:] = cv2.medianBlur(np.nan_to_num(depth_m, nan=1.0), 5) + errors_m
+
+    assert measured([Solid(AT, each) for each in sizes_m], spoil=warp).is_solid == is_solid
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_strip_without_depth_lies_on_the_table():
+    def blank(depth_m, region):
+        depth_m[region] = np.nan
+
+    entity = measured([Solid(AT, (0.02, 0.3, 0.004))], pose=OBLIQUE, spoil=blank)
+    assert entity.size_m.max() == pytest.approx(0.3, abs=0.02)
+    assert entity.height_m < 0.03
+
+
 def test_a_mask_that_bleeds_onto_a_thing_behind_does_not_reach_it():
     wall = [Solid((0.36, 0.05), (0.04, 0.2, 0.2), BLUE)]
     assert_round(measured(bottle(AT), wall, pose=OBLIQUE, bleed_px=2), 0.07, 0.18, 0.007)

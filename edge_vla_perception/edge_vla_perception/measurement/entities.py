@@ -25,7 +25,12 @@ from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.measurement.opening import find_opening
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 from edge_vla_perception.measurement.silhouette import fit_prism, has_known_height, prism_points_m
-from edge_vla_perception.measurement.steps import MIN_PART_HEIGHT_M, is_thin_part, step_height_m
+from edge_vla_perception.measurement.steps import (
+    MIN_PART_HEIGHT_M,
+    is_thin_part,
+    is_thin_tool,
+    step_height_m,
+)
 from edge_vla_perception.measurement.visible_surface import VisibleSurface, even_sample
 
 FLAT_THICKNESS_M = 0.001
@@ -127,7 +132,7 @@ def _measure_low(surface: VisibleSurface) -> Entity | None:
     hull = hull & hull_geometry(ground_m[:, :2]) or hull
     # Grow the hull, since the centres of the outermost pixels lie inside the true edge.
     outline = hull.buffer(0.2 * height_map.pixel_m, cap_style="square", join_style="mitre")
-    if not is_thin_part(height_map, outline, top_m):
+    if not (is_thin_part(height_map, outline, top_m) or is_thin_tool(height_map, mask, top_m)):
         visible = masks.intersect(mask, ~height_map.raised).in_image(*height_map.rgb.shape[1::-1])
         return measure_flat(height_map, visible, corners_of(outline))
     if not height_map.table_outline.contains(outline.centroid):

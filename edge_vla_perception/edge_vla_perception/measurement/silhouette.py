@@ -65,9 +65,10 @@ def _standing(surface: VisibleSurface, rays: FloatArray) -> tuple[Polygon, float
     # The silhouette's far end is the back of the top, which may be narrower than the body.
     heights_m = camera_m[2] + rays[:, 2] / forward * (contact_m + 1.7 * radius_m)
     height_m, middle_m = float(heights_m.max()), (offsets_m.max() + offsets_m.min()) / 2
-    is_upright = abs(offsets_m[heights_m > 0.8 * height_m].mean() - middle_m) < 0.4 * radius_m
-    if not (radius_m < height_m < _MAX_STANDING_HEIGHT_M and is_upright):
+    if not radius_m < height_m < _MAX_STANDING_HEIGHT_M:
         return None
+    if abs(offsets_m[heights_m > 0.8 * height_m].mean() - middle_m) >= 0.4 * radius_m:
+        return None  # Its top is not above its middle.
     center_m = camera_m[:2] + np.array([contact_m + radius_m, middle_m]) @ axes
     return shapely.Point(center_m).buffer(radius_m, 8), height_m
 

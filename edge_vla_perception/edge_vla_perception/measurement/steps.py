@@ -17,6 +17,7 @@ MIN_PART_HEIGHT_M = 0.003
 MIN_STEP_M = 0.002
 """A lower step is a card or a label. Smoothing makes a 3 mm part measure little more than this."""
 _MIN_MAT_WIDTH_M = 0.08  # A wider object below the raised threshold is treated as a flat mat.
+_MIN_OPEN_FRACTION = 0.25  # A card shows less of the table within its convex hull.
 _RING_PX = (2, 6)  # The surrounding height is taken between these distances from a patch.
 
 
@@ -42,3 +43,15 @@ def is_thin_part(height_map: HeightMap, outline: Polygon, step_m: float) -> bool
     # Stereo errors are as wide as a small part, so they do not average out.
     noise_m = (3 if height_map.blurs_edges else 1.5) * height_map.noise_m
     return step_m > max(MIN_STEP_M, MAX_FLAT_HEIGHT_M - noise_m, noise_m) and not is_mat
+
+
+def is_thin_tool(height_map: HeightMap, mask: Mask, step_m: float) -> bool:
+    """Whether a patch in stereo depth is a solid by its open shape, as scissors are.
+
+    Such depth flattens narrow parts. No card has that shape, so a lower step is proof enough.
+    """
+    if not height_map.blurs_edges or step_m <= max(MIN_PART_HEIGHT_M, 2 * height_map.noise_m):
+        return False
+    hull = masks.filled_hull(mask.inside)
+    is_table = (height_map.at_table & height_map.measured)[mask.window] & ~mask.inside
+    return bool(is_table[hull].mean() > _MIN_OPEN_FRACTION)
