@@ -61,6 +61,7 @@ def listener(cell):
         "put coffee box close to dog",
         "move coffee box to the smallest number",
         "move coffee box to a search engine",
+        "move coffee box to android",
         "move coffee box to snoop dog",
         "move coffee box to person with glasses",
         "put the red cube in the bin, then move coffee box to the rocket",

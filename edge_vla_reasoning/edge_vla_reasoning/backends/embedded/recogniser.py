@@ -360,11 +360,14 @@ class EmbeddedRecogniser(Recogniser):
             return found
         # Also keep entities recognised as the same kind, so that two dogs lead to a question.
         same_names = {wanted.name, *map(reader.listed_name, found)}
+        # A brand's name also fits the mark of a related brand, but far less than its own logo.
+        is_brand = all(reader.category(each) == LOGO for each in found)
+        mark_limit = min(best + 2 * settings.ambiguity_margin, 0.0) if is_brand else 0.0
         return [
             entity
             for entity, shortfall in shortfalls.items()
             if entity in found
-            or shortfall <= 0
+            or shortfall <= (mark_limit if reader.category(entity) in (LOGO, GLYPH) else 0.0)
             or (
                 shortfall <= good_fit
                 and reader.listed_name(entity) in same_names
