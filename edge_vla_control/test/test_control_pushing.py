@@ -1,7 +1,12 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
+
+from edge_vla_control.parameters import installed_planner
+
+pytest.importorskip(installed_planner())
+
+import numpy as np
 from control_rig import AS_IN_THE_SIMULATOR, STEP_S, Rig
 from control_scenes import arc, card, scene_of, step_of, thing
 from rule_checks import KINEMATICS, cites, write_rules, zone

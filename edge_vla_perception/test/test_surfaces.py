@@ -19,7 +19,6 @@ from synthetic_furniture import (
 from synthetic_table import BLUE, GREEN, OVERHEAD, RED, Solid, arm_over, photograph, render
 
 from edge_vla_common.geometry.transforms import invert, transform_points
-from edge_vla_common.ros import conversions
 from edge_vla_perception.cameras.obstacle_points import obstacle_points
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
@@ -129,6 +128,9 @@ def test_things_in_a_declared_tote_are_measured_from_its_floor(tmp_path, rim_z_m
 
 
 def test_headroom_is_a_ceiling_that_survives_the_message(tmp_path):
+    pytest.importorskip("rclpy")
+    from edge_vla_common.ros import conversions
+
     entry = "{name: ledge, height: 0.14, at: [0.68, 0.22], size: [0.18, 0.3], headroom: 0.2}"
     scene = perceive([*shelf(), CAN], perceiver=declaring(tmp_path, entry))
     scene = conversions.scene_from_message(conversions.scene_to_message(scene))

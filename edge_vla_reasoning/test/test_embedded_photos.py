@@ -138,3 +138,13 @@ def test_a_cup_is_a_container_but_not_the_bin(point_at):
     scene = replace(scene, entities=tuple(replace(e, is_hollow=True) for e in scene.entities))
     assert point_at("bin", scene) == 2
     assert point_at("container", scene) is ErrorCode.AMBIGUOUS
+
+
+def test_a_real_ball_has_no_rival_in_plain_solids_of_other_shapes(point_at):
+    ball = photo("ping pong ball", size_cm=(4, 4, 4), shape="ball")
+    others = (
+        solid("cylinder", "red"),
+        solid("box", "green"),
+        solid("bin", "grey", (0.14, 0.14, 0.05)),
+    )
+    assert point_at("ball", table(ball, *others)) == 1

@@ -5,6 +5,8 @@ import json
 import pytest
 from PIL import Image
 
+pytest.importorskip("rclpy")
+
 from edge_vla_agent.client import NoStackError
 from edge_vla_common.errors import InputError
 from edge_vla_tools.cli import teaching

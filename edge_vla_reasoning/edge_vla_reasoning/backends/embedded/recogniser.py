@@ -245,7 +245,10 @@ class EmbeddedRecogniser(Recogniser):
         found = self._best_coloured(wanted, matches.entities) or matches.entities
         if artwork and found and not needs_every_match(wanted):
             is_good = min(shortfalls.values()) <= self._settings.ambiguity_margin
-            if is_good != (wanted.only_form or self.is_close_match(wanted, artwork)):
+            has_form = wanted.only_form and any(
+                fits_form(without_hidden_support(each, scene), wanted.form) for each in artwork
+            )
+            if is_good != (has_form or self.is_close_match(wanted, artwork)):
                 return Matches(found if is_good else artwork)
         if artwork or found:
             return Matches([*artwork, *found])
