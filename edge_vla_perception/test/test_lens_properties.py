@@ -50,9 +50,7 @@ def lens_of(matrix, model, terms):
 def test_a_pixel_shows_what_the_lens_saw_along_its_ray(matrix, model, pixel):
     lens = lens_of(matrix, *model)
     ray = lens.intrinsics.backproject(pixel, 1.0)
-    # All zeros mean a rectified image, whatever the model's name.
-    landed = distorted(*ray[:2], *model) if any(model[1]) else ray[:2]
-    expected = landed * matrix[:2] + matrix[2:]
+    expected = distorted(*ray[:2], *model) * matrix[:2] + matrix[2:]
     assert lens.to_camera_pixel(pixel) == pytest.approx(expected, abs=0.51)
 
     rows, columns = np.indices((HEIGHT, WIDTH))
