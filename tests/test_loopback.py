@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -29,6 +30,7 @@ from edge_vla_common.ros.spinning import private_context
 from edge_vla_sim.gazebo.transport import GazeboNode
 
 ROBOT, NEIGHBOUR = "192.0.2.1", "192.0.2.2"
+TOPICS = {"/joint_states", "/clock"}
 LISTEN_S = 10  # DDS announces itself every 3 s, and Gazebo every second.
 
 
@@ -41,22 +43,22 @@ def neighbour(folder):
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
     sys.stdin.readline()
-    gazebo = GazeboNode()
+    gazebo, listen_s = GazeboNode(), 60 if os.environ.get("EXPECT_OPEN") else LISTEN_S
     with private_context() as context:
-        node = Node("neighbour", context=context)
+        node, deadline = Node("neighbour", context=context), time.monotonic() + listen_s
         try:
-            with Client(
-                connect_timeout_s=60 if os.environ.get("EXPECT_OPEN") else LISTEN_S
-            ) as client:
+            with Client(connect_timeout_s=listen_s) as client:
                 moved = client.call("move_to_pose", {"position_m": [0.5, 0, 0.3]}).ok
         except EdgeVlaError:
             moved = False
-        topics = {name for name, _ in node.get_topic_names_and_types()}
-    seen = {
-        "ros": sorted(topics & {"/joint_states", "/clock"}),
-        "gazebo": gazebo._node.topic_list(),
-        "moved": moved,
-    }
+
+        def topics():
+            return TOPICS & {name for name, _ in node.get_topic_names_and_types()}
+
+        # The node discovers the robot by itself, which may take longer than the client's move.
+        while topics() != TOPICS and time.monotonic() < deadline:
+            time.sleep(0.1)
+        seen = {"ros": sorted(topics()), "gazebo": gazebo._node.topic_list(), "moved": moved}
     (folder / "seen.json").write_text(json.dumps(seen))
 
 
