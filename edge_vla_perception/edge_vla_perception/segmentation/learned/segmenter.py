@@ -48,6 +48,9 @@ class SamSegmenter:
     def __init__(self) -> None:
         """Check that SAM is installed. It is loaded when a frame first needs it."""
         require_weights()
+        # SciPy raises in any thread that calls it while another thread is importing PyTorch.
+        import torch  # noqa: F401
+
         self._memories: dict[str, _Memory] = {}
 
     def segment(self, frame: PosedFrame) -> list[InstanceMask]:
