@@ -92,7 +92,7 @@ def _measure_surface(surface: VisibleSurface, opening: Polygon | None) -> Entity
         points_m = np.vstack([points_m, floor_m[is_floor].clip((-np.inf, -np.inf, 0))])
     points_m = even_sample(points_m, _MAX_MASK_POINTS - 1)
     # The region's top is robust to noise, but ignores a small part above it, such as a knob.
-    top_m, peak_m = region.top_m, float(np.sort(points_m[:, 2])[-4:][0])
+    top_m, peak_m = region.top_m, surface.peak_m
     if peak_m > top_m + 0.002 + 3 * height_map.noise_m:
         top_m = peak_m
     if region.sphere is None or is_hollow:

@@ -20,9 +20,11 @@ from edge_vla_perception.measurement.height_map import HeightMap
 
 _MARGIN_PX = 8  # The window reaches this far beyond the mask, to show what surrounds it.
 _MIN_PIXELS = 10
+_PEAK_PIXELS = 5  # Fewer pixels that stand out are noise.
 _MAX_SLOPE = 3.0  # Depth grows faster than this (72 degrees) only in the smear behind an edge.
 _MIN_OBLIQUE_SLANT = 0.45  # From a steeper view (24 degrees), smear hardly widens a footprint.
 _BLEED_PX = 3  # How far a mask may spill onto its neighbours.
+_MIN_BLEED_M = 0.001  # How much nearer than the object such a neighbour is, at least.
 _MIN_PIECE_FRACTION = 0.02  # A smaller detached cluster of points is noise.
 _OCCLUDER_PX = 3  # An occluder is looked for this far outside the mask.
 _MIN_VOXEL_M = 0.002
@@ -97,11 +99,25 @@ class VisibleSurface:
             trusted &= self.depth_m - nearest_m < (
                 2 * _MAX_SLOPE * self.pixel_m + 3 * height_map.noise_m
             )
+        trusted &= ~self._on_occluders()
         if trusted.sum() < max(_MIN_PIXELS, 0.1 * self.raised.sum()):
             trusted = self.raised.copy()
         if trusted.any():
             trusted[trusted] = self._is_in_main_clusters(trusted)
         return trusted
+
+    def _on_occluders(self) -> BoolImage:
+        """The pixels near the mask's edge whose depth is that of a nearer thing beside it."""
+        core = masks.erode(self.inside, _BLEED_PX) & self.raised
+        others = self.measured & ~self.inside & ~self.height_map.flying[self.window]
+        if not core.any():
+            return np.zeros_like(core)
+        gaps_px, nearest = ndimage.distance_transform_edt(~core, return_indices=True)
+        kernel = np.ones((2 * _BLEED_PX + 1,) * 2, np.uint8)
+        other_m = cv2.erode(np.where(others, self.depth_m, np.float32(np.inf)), kernel)
+        limit_m = self.depth_m[tuple(nearest)] - (_MIN_BLEED_M + 2 * self.height_map.noise_m)
+        is_nearer = (self.depth_m < limit_m) & (other_m < limit_m)
+        return np.asarray(is_nearer & (gaps_px < 2 * _BLEED_PX))
 
     def _is_in_main_clusters(self, region: BoolImage) -> BoolImage:
         """For each pixel, whether its cluster in space is more than a speck or a neighbour."""
@@ -146,6 +162,16 @@ class VisibleSurface:
         restored_m[:, 2] = restored_m[:, 2].clip(0, self.cloud_m[self.trusted][:, 2].max())
         low_m = self.cloud_m[self._low_parts(gaps_px > _BLEED_PX)].clip((-np.inf, -np.inf, 0))
         return np.vstack([self.cloud_m[self.trusted], restored_m, low_m]).astype(np.float64)
+
+    @property
+    def peak_m(self) -> float:
+        """The height of the highest part that is not the edge of an equally high neighbour."""
+        heights_m = self.cloud_m[..., 2]
+        others = self.measured & ~masks.dilate(self.inside)
+        kernel = np.ones((2 * _BLEED_PX + 3,) * 2, np.uint8)
+        beside_m = cv2.dilate(np.where(others, heights_m, np.float32(0)), kernel)
+        own_m = heights_m[self.trusted & (heights_m > beside_m + _MIN_BLEED_M)]
+        return float(np.sort(own_m)[-_PEAK_PIXELS]) if len(own_m) >= _PEAK_PIXELS else 0.0
 
     def _low_parts(self, far: BoolImage) -> BoolImage:
         """The ``far`` parts, such as a tool's flat end, that are raised only on average."""

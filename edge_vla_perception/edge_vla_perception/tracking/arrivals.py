@@ -1,8 +1,11 @@
-"""Cuts a released object out of a detection in which the segmenter has merged it with another."""
+"""Mends the detection of a released object that the segmenter has split, or merged with another."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from edge_vla_common.scene_analysis.flush_cubes import row_length
 from edge_vla_common.types.scene import Entity, Mask
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.entities import measure_mask
@@ -15,6 +18,29 @@ _MIN_OWN_FRACTION = 0.7  # A detection that has risen this much is the object, a
 _MIN_WHOLE_LENGTH = 0.75  # Of the object's. A shorter detection may be only a part of it.
 _MAX_JOINT_PX = 4
 _MIN_KNOWN_FRACTION = 0.6  # The rest of a merged detection must mostly be things seen before.
+
+
+def with_arrival_whole(
+    detections: Sequence[Entity], released: Entity, height_map: HeightMap, changes: DepthChanges
+) -> list[Entity]:
+    """The detections, with those that have newly arrived joined if they make up the object."""
+    parts = [
+        each
+        for each in detections
+        if each.is_solid
+        and each.size_m[:2].max() < _MIN_WHOLE_LENGTH * released.size_m.max()
+        and (changes.fractions(each.mask) or (0, 0))[0] > _MIN_OWN_FRACTION
+    ]
+    if len(parts) < 2 or row_length(released) > 1:
+        return list(detections)
+    size = height_map.depth_m.shape[::-1]
+    inside = np.any([each.mask.in_image(*size) for each in parts], axis=0)
+    is_connected = len(list(masks.components(masks.dilate(inside, _MAX_JOINT_PX // 2)))) == 1
+    whole = measure_mask(height_map, masks.cropped(inside)) if is_connected else None
+    length_m = released.size_m.max()
+    if whole is None or abs(whole.size_m[:2].max() - length_m) > (1 - _MIN_WHOLE_LENGTH) * length_m:
+        return list(detections)
+    return [*(each for each in detections if each not in parts), _in_place_of(whole, parts[0])]
 
 
 def with_arrival_apart(
@@ -59,12 +85,16 @@ def with_arrival_apart(
         thing = masks.cropped(cut | found)
     parts = [measure_mask(height_map, each) for each in (thing, rest)]
     apart = [
-        replace(
-            each.spanning(merged.bottom_z_m, each.top_z_m), view=merged.view, surface=merged.surface
-        )
+        _in_place_of(each, merged)
         for each in parts
         if each and each.top_z_m > merged.bottom_z_m and not each.is_flat
     ]
     if len(apart) < len(parts):
         return list(detections)
     return [*(each for each in detections if each not in (merged, *own)), *apart]
+
+
+def _in_place_of(entity: Entity, detection: Entity) -> Entity:
+    """A newly measured entity, on the surface and in the view of a detection that it replaces."""
+    entity = entity.spanning(detection.bottom_z_m, entity.top_z_m)
+    return replace(entity, view=detection.view, surface=detection.surface)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import shapely
 
+from edge_vla_common.scene_analysis.flush_cubes import row_length
 from edge_vla_common.types.scene import Entity, Mask, Picture
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.entities import observe_flat
@@ -30,6 +30,8 @@ _MIN_ARRIVED_FRACTION = 0.15  # Of a detection's pixels, which must be higher th
 _MIN_SHARED_FRACTION = 0.4  # Of the smaller mask, for a detection to be a still entity.
 _WHOLLY_RISEN_FRACTION = 0.8  # A detection with this many higher pixels is no old entity's part.
 _STALE_VISIBILITY = 0.8  # Given to an outdated picture, so that any clear view replaces it.
+_MAX_LIFTED_FRACTION = 0.4  # Of an entity's pixels. If more have sunk, it was lifted itself.
+_MAX_CONTACT_PIXELS = 100  # Masks that share fewer pixels, once dilated, have hardly touched.
 _MAX_ROLL_M = 0.3
 _MAX_SLIVER_M = 0.012
 
@@ -94,6 +96,21 @@ class Association:
         return matched + [
             t for t in missed if t.entity.height_m > 2 * self._height_map.min_raised_m
         ]
+
+    def match_left_behind(self, track: Track) -> bool:
+        """Match a gripped entity of which most has not moved: a thing on it was picked instead."""
+        old = track.entity
+        if track.last_view is None or not old.visible_fraction or not old.is_solid:
+            return False
+        risen, sunk = self._changes.fractions(old.mask) or (1, 1)
+        # The depth of a low thing is the same whether it is there or not.
+        is_low = old.height_m < 4 * self._height_map.min_raised_m
+        if is_low or risen > _MAX_CHANGED_FRACTION or sunk > _MAX_LIFTED_FRACTION:
+            return False
+        for new in self.unmatched:
+            if not new.is_flat and _same_place(new, old) and row_length(old) == 1:
+                return self._assign(track, new, renew_picture=True)
+        return False
 
     def match_revealed(self, track: Track) -> bool:
         """Match, loosely, an entity that was under another and whose shape was partly inferred."""
@@ -216,9 +233,12 @@ class Association:
 
     def _joins_fragments(self, new: Entity, parts: list[Track]) -> bool:
         """Whether a lifted cover has shown that the parts on either side of it are one thing."""
-        known = shapely.union_all([each.entity.outline for each in parts])
-        was_unknown = (new.outline - known).area > _MIN_ARRIVED_FRACTION * new.outline.area
-        return was_unknown and (self._fractions(new) or (0, 0))[1] > _MIN_ARRIVED_FRACTION
+        size = self._height_map.depth_m.shape[::-1]
+        seen = [masks.dilate(each.entity.mask.in_image(*size), 2) for each in parts]
+        uncovered = masks.dilate(self._changes.sunk(new.mask).in_image(*size), 2)
+        hiding_places = (each.in_image(*size) for each in masks.components(uncovered))
+        were_apart = bool((np.sum(seen, axis=0) > 1).sum() < _MAX_CONTACT_PIXELS)
+        return were_apart and any(all((x & each).any() for x in seen) for each in hiding_places)
 
     def _is_unchanged(self, track: Track) -> bool:
         old = track.entity

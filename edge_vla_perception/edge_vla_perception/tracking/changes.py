@@ -35,6 +35,10 @@ class DepthChanges:
         """The part of a mask where something has arrived."""
         return self._beyond(mask, 1)
 
+    def sunk(self, mask: Mask) -> Mask:
+        """The part of a mask from which something has left."""
+        return self._beyond(mask, -1)
+
     def fractions(self, mask: Mask) -> tuple[float, float] | None:
         """The fractions of a mask that have risen and that have sunk, or None if unknown."""
         is_known = self._is_known[mask.window] & np.isfinite(self._earlier_m[mask.window])

@@ -243,14 +243,16 @@ class _Underside:
             return False
         points_m = self._entity.points_m
         gaps_m = cKDTree(points_m[:, :2]).query(other.points_m[:, :2])[0]
-        near_m = other.points_m[gaps_m < _TOUCH_M]
+        # A steep thing has a prop, even if the camera cannot see where they touch.
+        near_m = other.points_m[gaps_m < _TOUCH_M * (2 if lean.slope > _MIN_PROP_SLOPE else 1)]
         top_rise_m = float(lean.rise_m(points_m).max())
         near_m = near_m[lean.rise_m(near_m) > top_rise_m / 2]
         # A neighbour beside the slope carries nothing.
         across = lean.uphill[::-1] * (1, -1)
         left_m, right_m = np.percentile(points_m[:, :2] @ across, (15, 85))
         near_m = near_m[(left_m < near_m[:, :2] @ across) & (near_m[:, :2] @ across < right_m)]
-        if len(near_m) < 3:
+        reach_m = self._entity.size_m[:2].min() + 2 * _TOUCH_M  # It may pass high over a neighbour.
+        if len(near_m) < 3 or cKDTree(points_m).query(near_m)[0].min() > reach_m:
             return False
         height_m = float(np.percentile(near_m[:, 2], 90)) - self._surface_z_m
         if height_m > top_rise_m + _SIDE_OVERLAP_M:

@@ -14,7 +14,7 @@ from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.imaging.masks import FloatImage
 from edge_vla_perception.measurement.height_map import HeightMap, height_map_of
-from edge_vla_perception.tracking.arrivals import with_arrival_apart
+from edge_vla_perception.tracking.arrivals import with_arrival_apart, with_arrival_whole
 from edge_vla_perception.tracking.association import Association
 from edge_vla_perception.tracking.changes import DepthChanges
 from edge_vla_perception.tracking.supports import with_supports
@@ -53,6 +53,7 @@ class Tracker:
         resting = [each.entity for each in self._tracks if not (each.was_held or each.misses)]
         for track in self._tracks:
             if track.was_held and not track.misses and track.entity.id != held_id:
+                detections = with_arrival_whole(detections, track.entity, height_map, changes)
                 detections = with_arrival_apart(
                     detections, track.entity, resting, height_map, changes
                 )
@@ -90,6 +91,8 @@ class Tracker:
         matched = [
             track for track in not_held if not track.misses and association.match_in_place(track)
         ]
+        released = [t for t in not_held if t.was_held and not t.misses and t not in matched]
+        matched += [t for t in released if association.match_left_behind(t)]
         support_ids = {track.entity.support_id for track in self._tracks}
         unmatched_tracks = [
             t for t in not_held if t not in matched and not t.misses and not t.was_held

@@ -20,6 +20,7 @@ _MIN_FIT = 0.92  # The fraction of a thing's pixels that must fit a shape or a c
 _MIN_BIN_COLOR_FIT = 0.75  # A bin may carry a label.
 _CHROMA_TOLERANCE = 0.35
 _MIN_RECTANGLE_FILL = 0.88  # Of its bounding box. A circle fills 0.79.
+_MAX_PIECE_FILL = 0.84
 _FLUSH_M = 0.004
 _MIN_TOP_SIGMAS = 12  # Noise breaks a lower thing, such as a blade, into islands.
 _MAX_WALL_M = 0.015
@@ -93,6 +94,9 @@ def _may_be_part(height_map: HeightMap, entity: Entity, others: list[Entity]) ->
         return True
     if all(abs(other.top_z_m - entity.top_z_m) > _FLUSH_M for other in neighbours):
         return False
+    width_m, length_m = sorted(entity.size_m[:2])
+    if _box_fill(entity) < _MAX_PIECE_FILL and width_m < 0.82 * length_m:
+        return True  # Geometry cuts a bent thing into pieces that are neither boxes nor discs.
     heights_m = height_map.height_m[entity.mask.window] + height_map.table_z_m
     top = masks.erode_cropped(entity.mask.inside & (heights_m > entity.top_z_m - _FLUSH_M), 2)
     log_colors = colors.to_log(height_map.rgb[entity.mask.window][top])

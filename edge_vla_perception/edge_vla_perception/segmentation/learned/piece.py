@@ -44,6 +44,11 @@ class Piece:
     def thickness_px(self) -> float:
         return masks.thickness_px(self.mask.inside)
 
+    @property
+    def length_m(self) -> float:
+        """Its length in the image, at the table's scale."""
+        return float(2 * self.axis[2][0] * self.evidence.pixel_m)
+
     @cached_property
     def included_by(self) -> BoolImage:
         """For each proposal, whether it includes the piece."""
@@ -58,6 +63,11 @@ class Piece:
         return Mask(self.mask.origin, self.mask.inside & ~masks.erode_cropped(self.mask.inside))
 
     @cached_property
+    def outline_px(self) -> NDArray[np.intp]:
+        """The row and column of each pixel of the outline."""
+        return np.asarray(np.argwhere(self.outline.inside) + self.mask.origin[::-1])
+
+    @cached_property
     def points_m(self) -> FloatArray:
         """A sample of its measured points, clear of its edge if it is wide enough."""
         known = masks.intersect(self.mask, self.evidence.measured).inside
@@ -68,6 +78,12 @@ class Piece:
     @cached_property
     def log_color(self) -> FloatArray:
         return np.asarray(np.median(masks.values_in(self.evidence.log_colors, self.mask), axis=0))
+
+    @cached_property
+    def log_colors(self) -> FloatArray:
+        """A sample of its colours."""
+        log_colors = masks.values_in(self.evidence.log_colors, self.mask)
+        return np.asarray(log_colors[:: 1 + len(log_colors) // 100])
 
     @cached_property
     def axis(self) -> tuple[FloatArray, FloatArray, FloatArray]:

@@ -2,21 +2,19 @@
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.polygons import hull_geometry, width_of
-from edge_vla_perception.measurement.steps import MIN_STEP_M
+from edge_vla_perception.segmentation.learned.occlusion import line_between
 from edge_vla_perception.segmentation.learned.piece import Piece
 
+MIN_RISE_M = 0.008
+"""A thing that lies on another is at least this much higher."""
 _MAX_CONTACT_GAP_M, _MAX_FLUSH_M = 0.015, 0.008
 _MAX_CUTLERY_HEIGHT_M = 0.03
 _MAX_RECESS_M = 0.01
-_MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
-_MAX_CROSSING_M = 0.035  # How much a thin thing hides of what it lies across.
 _MIN_HOLLOW_M, _MIN_OPENING_M2 = 0.01, 1.5e-3
 _MIN_FACING_COSINE = 0.25
 _MIN_IN_LINE_COSINE = 0.97  # Two pieces of a tool are in line to within 14 degrees.
@@ -48,6 +46,13 @@ def have_same_color(one: Piece, other: Piece) -> bool:
     return bool(np.abs(colors.chroma(gap)).max() < 0.25 and np.abs(gap).min() < 0.7)
 
 
+def share_colors(one: Piece, other: Piece) -> bool:
+    """Whether most colours of one of two pieces are common in the other too."""
+    gaps = one.log_colors[:, None] - other.log_colors
+    is_alike = (colors.max_abs(colors.chroma(gaps)) < 0.2) & (np.abs(gaps[..., 1]) < 0.35)
+    return any((is_alike.mean(axis=axis) > 0.05).mean() > 0.5 for axis in (0, 1))
+
+
 def is_cap(body: Piece, part: Piece) -> bool:
     """Whether a piece is on top of a body that narrows towards it, and so has no level top."""
     if min(len(body.points_m), len(part.points_m)) < 10:
@@ -57,6 +62,25 @@ def is_cap(body: Piece, part: Piece) -> bool:
     neck = hull_geometry(part.points_m[:, :2]).buffer(0.01)
     is_narrow = shapely.contains_xy(neck, *top_xy_m.T).mean() > 0.85
     return bool(is_narrow and np.median(part.points_m[:, 2]) > shoulder_m)
+
+
+def lies_on(body: Piece, thing: Piece) -> bool:
+    """Whether a piece rises in a step from a surface of another that goes on well past it."""
+    evidence = body.evidence
+    ring = masks.intersect(body.mask, thing.surroundings & evidence.measured)
+    ring_m = masks.values_in(evidence.height_m, ring)
+    if min(len(ring_m), len(thing.points_m)) < 10:
+        return False
+    level_m = np.percentile(ring_m, 50)
+    is_above = np.percentile(thing.points_m[:, 2], 60) > level_m + MIN_RISE_M
+    return bool(is_above and not is_cap(body, thing))
+
+
+def stands_alone(thing: Piece) -> bool:
+    """Whether a piece is convex, and so low for its width that it must reach the table."""
+    width_m = thing.thickness_px * thing.evidence.pixel_m
+    is_squat = thing.points_m[:, 2].max(initial=0) < 1.4 * width_m
+    return bool(is_squat and masks.solidity(thing.mask.inside) > 0.8)
 
 
 def is_lid(can: Piece, lid: Piece) -> bool:
@@ -134,6 +158,11 @@ def ends_at(rod: Piece, head: Piece) -> bool:
     return bool(is_thin and half_length > _MIN_ROD_ASPECT * half_width and is_beyond and is_on_axis)
 
 
+def is_whole_tool(piece: Piece) -> bool:
+    """Whether a piece is slender, and too long to be a part of a tool."""
+    return piece.length_m > max(_MIN_TOOL_LENGTH_M, 4 * piece.thickness_px * piece.evidence.pixel_m)
+
+
 def are_end_to_end(one: Piece, other: Piece) -> bool:
     """Whether two rods, each as long as a whole tool, meet at an angle at their ends."""
     (center, _, size), (other_center, _, other_size) = one.axis, other.axis
@@ -146,72 +175,18 @@ def are_end_to_end(one: Piece, other: Piece) -> bool:
 def is_one_tool(one: Piece, other: Piece, support: float) -> bool:
     """Whether a rod and the piece at its end are fixed to each other."""
     is_in_line = is_parallel(one, other)
+    is_slim = max(one.thickness_px, other.thickness_px) * one.evidence.pixel_m < _MAX_HEAD_WIDTH_M
     if are_touching(one, other):
-        return is_in_line or are_low(one, other) or support == 1
-    if max(one.thickness_px, other.thickness_px) * one.evidence.pixel_m > _MAX_HEAD_WIDTH_M:
+        is_level = are_low(one, other) or (is_slim and are_flush(one, other))
+        return is_in_line or is_level or support == 1
+    if not is_slim:
         return False
     if is_in_line and are_touching(one, other, 2 * _MAX_CONTACT_GAP_M):
         return True
     # A spoon's neck is too thin for any mask, but its depth spans the gap.
-    line, expected_m = _line_between(one, other)
+    line, expected_m = line_between(one, other)
     depths_m = ndimage.minimum_filter(one.evidence.depth_m, 3)[line]
     is_neck = masks.dilate(one.evidence.raised)[line] & (
         abs(depths_m - expected_m) < _MAX_NECK_BEND_M
     )
     return bool(len(is_neck) and is_neck.mean() > 0.65)
-
-
-def is_crossed(one: Piece, other: Piece) -> bool:
-    """Whether two pieces of one colour face each other from the two sides of a thin thing."""
-    if not have_same_color(one, other):
-        return False
-    evidence = one.evidence
-    ends = [np.argwhere(each.outline.inside) + each.mask.origin[::-1] for each in (one, other)]
-    distances = cdist(*ends)
-    is_near = distances.min(axis=0) * evidence.pixel_m < _MAX_CROSSING_M
-    starts, stops = ends[0][distances.argmin(axis=0)][is_near], ends[1][is_near]
-    if not len(stops):
-        return False
-    # Each line runs from just inside one piece to just inside the other.
-    steps = (stops - starts) / np.maximum(np.linalg.norm(stops - starts, axis=1, keepdims=True), 1)
-    lines = np.linspace(starts - 3 * steps, stops + 3 * steps, 9).round().astype(int)
-    rows, columns = np.moveaxis(lines.clip(0, np.array(evidence.size[::-1]) - 1), 2, 0)
-    heights_m, depths_m = evidence.height_m[rows, columns], evidence.depth_m[rows, columns]
-    is_own = (one.inside | other.inside)[rows, columns]
-    min_step_m = max(MIN_STEP_M, 3 * evidence.height_map.noise_m)
-    is_nearer = depths_m < np.linspace(depths_m[0], depths_m[-1], 9) - min_step_m
-    is_covered = (is_nearer & ~is_own)[3:6].sum(axis=0) >= 2
-    is_level = np.abs(heights_m[0] - heights_m[-1]) < _MAX_CROSSING_M / 2
-    is_bridged = is_own[0] & is_own[-1] & is_covered & is_level
-    widths_px = [len(np.unique(each[is_bridged], axis=0)) for each in (starts, stops)]
-    return min(widths_px) > max(6, 0.5 * min(one.thickness_px, other.thickness_px))
-
-
-def is_hidden_between(one: Piece, other: Piece) -> bool:
-    """Whether something nearer covers the gap between two pieces, which are level across it."""
-    evidence, (line, expected_m) = one.evidence, _line_between(one, other)
-    is_nearer = evidence.depth_m[line] < expected_m - 2 * evidence.height_map.noise_m
-    return bool(len(is_nearer) and (is_nearer | ~evidence.measured[line]).mean() > 0.65)
-
-
-def _line_between(one: Piece, other: Piece) -> tuple[tuple[NDArray[np.intp], ...], FloatArray]:
-    """Rows and columns across the gap between two pieces, and the depths that would bridge it.
-
-    There are none if the pieces are too far apart, in the image or in depth.
-    """
-    evidence = one.evidence
-    ends = [np.argwhere(each.outline.inside) + each.mask.origin[::-1] for each in (one, other)]
-    distances = cdist(*ends)
-    # Of the many short lines between two straight edges, take the one between their middles.
-    to_other, to_one = (cdist(ends[index], [ends[1 - index].mean(axis=0)]) for index in (0, 1))
-    first, second = np.unravel_index(
-        (distances + (to_other + to_one.T) / 4).argmin(), distances.shape
-    )
-    levels_m = []
-    for piece, (row, column) in ((one, ends[0][first]), (other, ends[1][second])):
-        patch = np.s_[max(row - 8, 0) : row + 9, max(column - 8, 0) : column + 9]
-        levels_m.append(np.median(evidence.depth_m[patch][piece.inside[patch]]))
-    gap_m = distances.min() * evidence.pixel_m
-    count = 10 if abs(levels_m[0] - levels_m[1]) - 0.005 < gap_m <= _MAX_HIDDEN_M else 0
-    line = np.linspace(ends[0][first], ends[1][second], count + 2)[1:-1].round().astype(np.intp)
-    return tuple(line.T), np.linspace(float(levels_m[0]), float(levels_m[1]), count)

@@ -15,6 +15,7 @@ from edge_vla_perception.segmentation.learned.evidence import Evidence
 from edge_vla_perception.segmentation.learned.joining import affinity
 from edge_vla_perception.segmentation.learned.piece import Piece
 from edge_vla_perception.segmentation.learned.proposals import Proposal
+from edge_vla_perception.segmentation.learned.relations import MIN_RISE_M
 
 Labels = NDArray[np.int32]
 
@@ -22,6 +23,7 @@ _MIN_QUALITY = 0.55
 _SMALL_AREA_M2, _MIN_SMALL_QUALITY = 1e-3, 0.75  # Most small, vague masks are fragments.
 _MIN_FREE_FRACTION = 0.15  # A proposal adds a piece if this much of it is in no piece yet.
 _MAX_CRACK_PX = 3
+_MIN_BUMP_QUALITY, _MAX_BUMP_FRACTION = 0.8, 0.35
 
 
 def select(evidence: Evidence, proposals: list[Proposal]) -> Labels:
@@ -32,6 +34,7 @@ def select(evidence: Evidence, proposals: list[Proposal]) -> Labels:
         [np.bincount(masks.values_in(labels, x.mask), minlength=count) for x in proposals]
     )
     pieces = [Piece(evidence, labels == label, shared[:, label]) for label in range(1, count)]
+    pieces = [each for each in pieces if each.inside.any()]
 
     @cache
     def score(pair: tuple[Piece, Piece]) -> float:
@@ -73,7 +76,27 @@ def tile(evidence: Evidence, proposals: list[Proposal]) -> Labels:
                 if part.inside.any():
                     count += 1
                     window[part.window][part.inside] = count
+    if not evidence.height_map.blurs_edges:
+        for proposal in good:
+            if _stands_out(evidence, proposal, labels):
+                count += 1
+                labels[proposal.mask.window][proposal.mask.inside] = count
     return labels
+
+
+def _stands_out(evidence: Evidence, proposal: Proposal, labels: Labels) -> bool:
+    """Whether a sure mask rises from the middle of a larger piece, which has swallowed it."""
+    host = np.bincount(masks.values_in(labels, proposal.mask)).argmax()
+    if proposal.quality < _MIN_BUMP_QUALITY or not host:
+        return False
+    if proposal.area > _MAX_BUMP_FRACTION * (labels == host).sum():
+        return False
+    inside, window = masks.with_margin(proposal.mask, 4, labels.shape)
+    ring = masks.dilate(inside, 4) & ~masks.dilate(inside)
+    heights_m, on_host = evidence.height_m[window], ring & (labels[window] == host)
+    if on_host.sum() < 0.15 * ring.sum() or evidence.near_seams[window][ring].mean() < 0.8:
+        return False
+    return bool(np.median(heights_m[inside]) > np.percentile(heights_m[on_host], 75) + MIN_RISE_M)
 
 
 def _fit_to_seams(evidence: Evidence, mask: Mask) -> float:
