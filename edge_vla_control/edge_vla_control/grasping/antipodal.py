@@ -54,6 +54,8 @@ _MAX_GRASPS = 16  # For each group of approaches, not counting the flipped copie
 _SAME_TIP_M, _SAME_AXIS_COSINE = 0.014, np.cos(np.radians(22))
 # The camera rounds off a narrow ridge, so its top may be this much higher than measured.
 _TOP_ERROR_M = 0.006
+_BACK_ERROR_M = 0.015  # How far a neighbour may go on behind what a level camera sees of it.
+_MAX_LEVER_M = 0.06  # An entity that is held further from its centre of mass swings out of control.
 _FINGER_REACH_M = 0.04  # An open finger reaches this far from the entity.
 _BATCH = 256  # Candidates are tested for collision in batches, best first.
 
@@ -64,8 +66,8 @@ class AntipodalGraspGenerator:
     may_tilt = True
 
     def generate(self, request: GraspRequest) -> list[Grasp]:
-        """Grasps that allow for neighbours being higher than measured, if there are any."""
-        if not request.exhaustive and (cautious := _with_higher_neighbours(request)):
+        """Grasps that allow for neighbours being larger than measured, if there are any."""
+        if not request.exhaustive and (cautious := _with_larger_neighbours(request)):
             with contextlib.suppress(EdgeVlaError):
                 return self._generate(cautious)
         return self._generate(request)
@@ -100,10 +102,14 @@ class TopDownGraspGenerator(AntipodalGraspGenerator):
     may_tilt = False
 
 
-def _with_higher_neighbours(request: GraspRequest) -> GraspRequest | None:
-    """The request with each irregular, low or rounded neighbour raised, if there is one."""
+def _with_larger_neighbours(request: GraspRequest) -> GraspRequest | None:
+    """The request with each irregular, low or rounded neighbour raised, if there is one.
+
+    Each also gets a copy further from the camera, which stands for its unseen back.
+    """
     entity, entities = request.entity, request.scene.entities
     rise = make_transform(np.eye(3), (0, 0, _TOP_ERROR_M))
+    away = make_transform(np.eye(3), _BACK_ERROR_M * _sight(request))
     raised = {
         each.id: each.moved(rise)
         for each in entities
@@ -112,8 +118,16 @@ def _with_higher_neighbours(request: GraspRequest) -> GraspRequest | None:
         and each.outline.distance(entity.outline) < _FINGER_REACH_M
         and (each.collision_solids or each.height_m < _CUTLERY_HEIGHT_M or not has_flat_top(each))
     }
-    scene = replace(request.scene, entities=tuple(raised.get(each.id, each) for each in entities))
+    backs = (each.moved(away) for each in entities if each.id in raised)
+    scene = replace(request.scene, entities=(*(raised.get(e.id, e) for e in entities), *backs))
     return replace(request, scene=scene) if raised else None
+
+
+def _sight(request: GraspRequest) -> FloatArray:
+    """The level part of the unit ray to the entity, which is longer for a more oblique view."""
+    entity = request.entity
+    ray = entity.center_m - request.scene.view_of(entity).camera.optical_to_base[:3, 3]
+    return np.asarray(ray * (1, 1, 0) / np.linalg.norm(ray))
 
 
 def _lowest_tip_z_m(request: GraspRequest, floor_z_m: float) -> float:
@@ -168,8 +182,7 @@ class _Search:
         self._lowest_z_m = _lowest_tip_z_m(request, floor_z_m)
         if request.near_top and has_flat_top(entity):
             self._lowest_z_m = max(self._lowest_z_m, entity.top_z_m - SHALLOW_DEPTH_M)
-        ray = entity.center_m - camera_m
-        self._sight = ray * (1, 1, 0) / np.linalg.norm(ray)  # Longer for a more oblique view.
+        self._sight = _sight(request)
 
     def grasps(self, *, may_tilt: bool) -> list[Grasp]:
         if not len(self._body.points_m) or not self._body.volume_m3:
@@ -289,6 +302,7 @@ class _Search:
 
         # Only friction resists a torque about the closing axis. The pads resist the others.
         lever_m = np.cross(pinches.tip_m, -rotation[2])
+        holds &= np.abs(lever_m[:, 1]) < _MAX_LEVER_M
         weight = 1 + 4 * _DENSITY_KG_M3 * self._body.volume_m3
         torque = weight * (30 * np.abs(lever_m[:, 1]) + 8 * np.hypot(*lever_m[:, ::2].T))
         # An entity that is held below its centre of mass may topple in the fingers.

@@ -227,12 +227,11 @@ class Lowering:
 
     def _with_gripper(self, choices: list[_Poses], grasp: Grasp) -> Iterator[Release]:
         """Raise each pose until the gripper is clear, and keep it if the fall is still short."""
-        openings_m = np.minimum(
-            grasp.width_m + 2 * np.array(_FINGER_GAPS_M), self._gripper.max_opening_m
-        )
-        hands_m = [
-            hand_points_m(self._gripper, replace(grasp, opening_m=each)) for each in openings_m
-        ]
+        gaps_m = np.array(_FINGER_GAPS_M)
+        openings_m = np.minimum(grasp.width_m + 2 * gaps_m, self._gripper.max_opening_m)
+        # A wall may be nearer than measured, so a wider opening needs as much room outside it.
+        spans_m = openings_m + 2 * np.append(gaps_m[:-1], 0.0)
+        hands_m = [hand_points_m(self._gripper, replace(grasp, opening_m=each)) for each in spans_m]
 
         def rises_m(poses: _Poses, hand_m: FloatArray, which: slice | list[int]) -> FloatArray:
             offsets_m = (hand_m - poses.anchor_m) @ poses.rotation.T

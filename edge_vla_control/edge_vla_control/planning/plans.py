@@ -18,11 +18,13 @@ from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.solid import Load, Shape, Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.grasping.stability import is_long
+from edge_vla_control.model.height_fields import columns_of
 from edge_vla_control.model.shapes import bounding_solid, solids_of, transformed
 
 UNKNOWN_LOAD = (Solid(Shape.BOX, np.full(3, 0.1), make_transform(np.eye(3), (0, 0, 0.02))),)
 """The shape, in the tool frame, that is assumed for a held object which the arm did not pick."""
 _SAG_FRACTION = 0.25  # Of its length: how far an end sinks if a tool turns 30 degrees in the grip.
+_MAX_BALANCED_LEVER_M = 0.025  # From the grip to the centre of mass.
 _MAX_PATH_FAILURES = 2  # A failed path search is slow, so planning gives up after this many.
 
 
@@ -47,7 +49,11 @@ class HeldObject:
         entity = self.entity
         if not (entity.collision_solids and is_long(entity) and self.grasp.approach[2] < -0.95):
             return self.solids
-        down_m = -_SAG_FRACTION * entity.size_m.max() * self.grasp.tool_to_base[2, :3]
+        sag_m = _SAG_FRACTION * entity.size_m.max()
+        lever_m = (columns_of(entity).center_of_mass_m - self.grasp.tip_m)[:2]
+        if np.linalg.norm(lever_m) > _MAX_BALANCED_LEVER_M:  # It may swing until it hangs.
+            sag_m = np.linalg.norm(entity.footprint_m - self.grasp.tip_m[:2], axis=1).max()
+        down_m = -sag_m * self.grasp.tool_to_base[2, :3]
         return (*self.solids, *transformed(self.solids, make_transform(np.eye(3), down_m)))
 
     def tipping_rad(self, tool_to_base: FloatArray) -> FloatArray:
