@@ -4,12 +4,8 @@ import numpy as np
 import pytest
 from toy_table import CUBE, MAT, mat, scene_of, step, thing
 
-from edge_vla_agent.executive.verification import (
-    has_left,
-    is_mistaken,
-    is_perched,
-    placement_flaw,
-)
+from edge_vla_agent.executive.disturbance import has_left, is_mistaken
+from edge_vla_agent.executive.verification import is_perched, placement_flaw
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import EntityKind

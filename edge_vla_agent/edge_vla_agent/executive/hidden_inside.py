@@ -5,7 +5,7 @@ from shapely.affinity import translate
 from shapely.geometry import Point
 from shapely.geometry.base import BaseGeometry
 
-from edge_vla_agent.executive.verification import SAME_SIZE_M, has_left, shift_m
+from edge_vla_agent.executive.disturbance import SAME_SIZE_M, has_left, shift_m
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.scene_analysis.shapes import bounding_sides_m, opening_of
 from edge_vla_common.types.plan import Step

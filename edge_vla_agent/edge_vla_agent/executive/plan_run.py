@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from edge_vla_agent.executive import pushing, uncovering, verification
+from edge_vla_agent.executive.disturbance import DisturbanceError
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, StepExecutor
 from edge_vla_agent.executive.tally import Tally
-from edge_vla_agent.executive.verification import DisturbanceError
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import (
     achievement,

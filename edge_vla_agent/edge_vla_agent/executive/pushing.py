@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from edge_vla_agent.executive import verification
+from edge_vla_agent.executive import disturbance
+from edge_vla_agent.executive.disturbance import DisturbanceError
 from edge_vla_agent.executive.robot_session import RobotSession
-from edge_vla_agent.executive.verification import DisturbanceError
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.sliding import why_not_a_slide
@@ -73,5 +73,5 @@ def push_once(session: RobotSession, step: Step, check: Callable[[Step, Scene], 
     change_m = abs(thing.height_m - earlier.height_m) - _HEIGHT_ERROR_M
     if change_m > _TOPPLED_FRACTION * earlier.height_m:
         raise DisturbanceError(f"{name} fell over as I pushed it. Check the table.")
-    if verification.displacement_m(earlier, thing) < _STUCK_M:
+    if disturbance.displacement_m(earlier, thing) < _STUCK_M:
         raise PushError(f"I pushed {name}, but it has not moved.")

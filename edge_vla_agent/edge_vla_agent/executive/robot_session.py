@@ -112,6 +112,11 @@ class RobotSession:
         self.observed_at = time.monotonic()
         self.is_scene_stale = False
 
+    def glance(self) -> Scene:
+        """Observe from where the arm is. It may hide things there, so ``scene`` is kept."""
+        with self._timed_phase(Phase.VERIFYING, "verification_s"):
+            return self.robot.observe(self.cancel)
+
     def go_home_and_observe(self, phase: Phase = Phase.OBSERVING) -> None:
         if not self.arm.at_home:
             self.run(MotionPrimitive.HOME)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_vla_agent.executive.verification import has_left
+from edge_vla_agent.executive.disturbance import has_left
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.site_rules import Doubt
 from edge_vla_agent.wording import quoted

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from edge_vla_agent.executive import hidden_inside, pushing, verification
+from edge_vla_agent.executive import disturbance, hidden_inside, pushing, verification
+from edge_vla_agent.executive.disturbance import DisturbanceError
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.turning import TurnTracker
-from edge_vla_agent.executive.verification import DisturbanceError
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -40,6 +40,7 @@ class StepExecutor:
         self.is_release_unverified = False
         self.remarks: list[str] = []
         self._turns: list[TurnTracker] = []  # They outlast a failure: the step may be taken again.
+        self._has_dropped = False  # Whether the last try ended so.
         self._session, self._max_retries = session, parameters.max_retries
         self._tolerances = parameters.tolerances
 
@@ -71,8 +72,8 @@ class StepExecutor:
                 self._try(step)
 
     def _try(self, step: Step) -> None:
-        attempt = {Task.PLACE: self._place, Task.PICK: self._pick, Task.POINT: self._point}
-        self.step, self.tries = step, 0
+        attempt = {Task.PLACE: self._place, Task.PICK: self._pick_up, Task.POINT: self._point}
+        self.step, self.tries, self._has_dropped = step, 0, False
         while True:
             self.tries += 1
             try:
@@ -86,6 +87,7 @@ class StepExecutor:
                     self.remarks += [remark] if remark else []
                 return
             except EdgeVlaError as error:
+                self._has_dropped = error.code is ErrorCode.OBJECT_DROPPED
                 is_final = isinstance(error, DisturbanceError | pushing.PushError)
                 is_retryable = error.code in RETRYABLE and not is_final
                 # The control node halts a motion if the camera stalls. A retry awaits new frames.
@@ -102,8 +104,8 @@ class StepExecutor:
         self._session.go_home_and_observe()
         # Check now: later checks compare against the new scene, and would miss the damage.
         if self._session.has_touched:
-            self._require_undisturbed(step, before)
-            if verification.is_mistaken(step, before, self._session.scene):
+            self._require_undisturbed(step, before, anywhere=self._has_dropped)
+            if disturbance.is_mistaken(step, before, self._session.scene):
                 raise DisturbanceError(
                     f"I cannot tell where {quoted(step.object_name)} has gone. Check the table."
                 )
@@ -130,13 +132,13 @@ class StepExecutor:
                 f"{quoted(step.object_name)} has not gone down into {quoted(step.target_name)}. "
                 "Check the table."
             )
-        if released and verification.shift_m(released, thing) > self._tolerances.displacement_m:
+        if released and disturbance.shift_m(released, thing) > self._tolerances.displacement_m:
             # The object is not where it was released, so it may still be rolling.
             session.observe(Phase.VERIFYING)
             if self._is_hidden_inside(step, before, thing):
                 return
             self._require_placed(step)
-            shift_m = verification.shift_m(thing, session.scene.entity(step.object_id))
+            shift_m = disturbance.shift_m(thing, session.scene.entity(step.object_id))
             if shift_m > self._tolerances.edge_margin_m:
                 raise EdgeVlaError(
                     ErrorCode.NOT_VERIFIED, f"{quoted(step.object_name)} has not come to rest."
@@ -234,8 +236,11 @@ class StepExecutor:
         thing = scene.entity(step.object_id)
         return (self._turn_of(step) or TurnTracker(step, thing)).flaw(thing)
 
-    def _require_undisturbed(self, step: Step, before: Scene) -> None:
-        moved = verification.disturbed(step, before, self._session.scene, self._tolerances)
+    def _require_undisturbed(
+        self, step: Step, before: Scene, after: Scene | None = None, *, anywhere: bool = False
+    ) -> None:
+        after = after or self._session.scene
+        moved = disturbance.disturbed(step, before, after, self._tolerances, anywhere=anywhere)
         if bystander := next(moved, None):
             raise DisturbanceError(
                 f"While moving {quoted(step.object_name)} I pushed the thing at pixel "
@@ -245,6 +250,15 @@ class StepExecutor:
     def _require_placed(self, step: Step) -> None:
         if flaw := self._flaw(step):
             raise EdgeVlaError(ErrorCode.NOT_VERIFIED, f"I looked again, and {flaw}.")
+
+    def _pick_up(self, step: Step) -> None:
+        """Pick, as a step of its own. No later look would show a neighbour that has fallen."""
+        session = self._session
+        if session.holds(step):
+            return
+        self._pick(step)
+        if disturbance.is_crowded(session.scene.entity(step.object_id), session.scene):
+            self._require_undisturbed(step, session.scene, session.glance())
 
     def _pick(self, step: Step) -> None:
         session = self._session

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 
-from edge_vla_agent.executive.verification import displaced
+from edge_vla_agent.executive.disturbance import displaced
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import at_pixel, quoted
 from edge_vla_common.errors import ErrorCode

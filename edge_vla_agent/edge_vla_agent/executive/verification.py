@@ -1,15 +1,12 @@
 """Geometric checks that decide, from the camera and the joint states, whether a step is done."""
 
-from collections.abc import Collection, Iterator
-
 import numpy as np
 import shapely
-from scipy.spatial import KDTree
-from shapely.geometry import MultiPoint, Point
+from shapely.geometry import Point
 
+from edge_vla_agent.executive.disturbance import SAME_SIZE_M, has_left
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis import areas
 from edge_vla_common.scene_analysis.shapes import bounding_sides_m, opening_of
@@ -18,26 +15,11 @@ from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
-# Below this visible fraction, an entity's centre is too uncertain to show a small shift.
-_MIN_VISIBLE_FRACTION = 0.9
-_MIN_PARTIAL_FRACTION = 0.5  # Below this, it cannot show any shift.
-SAME_SIZE_M = 0.008  # Two measurements of one length differ by less.
 _SAME_SIZE_FRACTION = 0.05  # Those of a long object differ by this much of its length more.
 _MAX_HEIGHT_TO_ROOM = 1.2  # How far an inferred height may exceed the room above a floor.
-_PARTLY_HIDDEN_FACTOR = 3  # How much farther a partly hidden entity must move to show it.
 _MIN_LIFT_M = 0.004
-_MIN_TOPPLE_M = 0.02
 _MIN_INSIDE_FRACTION = 0.9  # An object with less of its footprint in an opening touches the rim.
 _MIN_LOW_FRACTION = 0.05  # If more of its points are deep in a container, it has gone in.
-_ANGLES_RAD = np.radians(np.arange(0, 360, 15))
-_DIRECTIONS = np.array([np.cos(_ANGLES_RAD), np.sin(_ANGLES_RAD)])
-
-
-class DisturbanceError(EdgeVlaError):
-    """The arm may have displaced or lost something. More motion could do harm, so none is made."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(ErrorCode.NOT_VERIFIED, message)
 
 
 def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | None:
@@ -157,87 +139,6 @@ def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
     return bool(tool_m[2] > entity.top_z_m and _depth_inside(entity, tool_m) > 0)
 
 
-def displacement_m(before: Entity, after: Entity) -> float:
-    """How far an entity's centre has moved horizontally."""
-    return float(np.linalg.norm(after.center_m[:2] - before.center_m[:2]))
-
-
-def shift_m(before: Entity, after: Entity) -> float:
-    """How far an entity has surely moved horizontally.
-
-    The footprint's centroid counts, since the box of a wedge-shaped thing may lie along either of
-    its sides. The centroid also shifts if more or less of it is measured, as when a neighbour has
-    uncovered it. So if its size has changed, only a shift that two opposite edges share counts.
-    """
-    moved_m = float(before.outline.centroid.distance(after.outline.centroid))
-    sides_m = [np.sort(bounding_sides_m(each)) for each in (before, after)]
-    if np.abs(sides_m[0] - sides_m[1]).max() < SAME_SIZE_M / 2:
-        return moved_m
-    old_m, new_m = (each.footprint_m @ _DIRECTIONS for each in (before, after))
-    advances_m = [new_m.max(axis=0) - old_m.max(axis=0), new_m.min(axis=0) - old_m.min(axis=0)]
-    return min(moved_m, max(float(np.min(advances_m, axis=0).max()), 0.0))
-
-
-def _has_toppled(before: Entity, after: Entity) -> bool:
-    """Whether an entity has become much lower and much longer. A new split changes only one way."""
-    drop_m = before.height_m - after.height_m
-    growth_m = bounding_sides_m(after).max() - bounding_sides_m(before).max()
-    return bool(min(drop_m, before.top_z_m - after.top_z_m, growth_m) > _MIN_TOPPLE_M)
-
-
-def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
-    """Yield the other objects that moved or vanished near the step's grasp or release.
-
-    For a push, the whole way between the two counts. Changes farther away are assumed to have been
-    made by a person.
-    """
-    things = filter(None, (scene.find(step.object_id) for scene in (before, after)))
-    if (ends := MultiPoint([each.center_m[:2] for each in things])).is_empty:
-        return
-    way = ends.convex_hull if step.push else ends
-    for earlier in before.entities:
-        if (
-            earlier.id not in (step.object_id, step.target_id)
-            and not earlier.is_flat
-            and earlier.support_id != step.object_id
-            and earlier.visible_fraction >= _MIN_VISIBLE_FRACTION
-            and earlier.outline.distance(way) <= tolerances.hand_radius_m
-            and has_left(earlier, after, tolerances)
-        ):
-            yield earlier
-
-
-def displaced(
-    before: Scene, after: Scene, carried_ids: Collection[int], tolerances: Tolerances
-) -> Iterator[Entity]:
-    """Yield each entity that has moved, at any distance, unless it or its support was carried."""
-    for earlier in before.entities:
-        if current := after.find(earlier.id):
-            # If one outline covers the other, the shift may be a merge or split with a neighbour.
-            small, large = sorted((earlier.outline, current.outline), key=lambda each: each.area)
-            is_unclear = large.buffer(tolerances.edge_margin_m).covers(small)
-        else:
-            is_unclear = earlier.is_flat  # A flat entity that is missing may only be covered.
-        if (
-            not (is_unclear or earlier.id in carried_ids)
-            and not (earlier.support_id and earlier.support_id in carried_ids)
-            and earlier.visible_fraction >= _MIN_VISIBLE_FRACTION
-            and has_left(earlier, after, tolerances)
-        ):
-            yield earlier
-
-
-def is_mistaken(step: Step, before: Scene, after: Scene) -> bool:
-    """Whether what has the object's id is a surface that another thing had, unmoved, before."""
-    thing, earlier = after.find(step.object_id), before.find(step.object_id)
-    others = [e.points_m for e in before.entities if e.is_solid and e.id != step.object_id]
-    if not (thing and earlier and others and thing.visible_fraction and len(thing.points_m)):
-        return False
-    gaps_m, _ = KDTree(np.vstack(others)).query(thing.points_m)
-    is_elsewhere = not thing.outline.intersects(earlier.outline)
-    return is_elsewhere and bool(np.percentile(gaps_m, 65) < SAME_SIZE_M / 2)
-
-
 def is_undone(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> bool:
     """Whether a ``PLACE`` step that held in the scene ``before`` does not hold in ``after``.
 
@@ -247,21 +148,6 @@ def is_undone(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
     things = filter(None, map(before.find, ids))
     has_changed = any(has_left(each, after, tolerances) for each in things)
     return has_changed and placement_flaw(step, after, tolerances) is not None
-
-
-def has_left(earlier: Entity, after: Scene, tolerances: Tolerances) -> bool:
-    """Whether the scene ``after`` shows that an entity has moved or gone."""
-    current = after.find(earlier.id)
-    if current is not None:
-        # An entity that is partly hidden must have moved farther to show it.
-        is_clear = current.visible_fraction >= _MIN_VISIBLE_FRACTION
-        limit_m = tolerances.displacement_m * (1 if is_clear else _PARTLY_HIDDEN_FACTOR)
-        has_moved = shift_m(earlier, current) > limit_m or _has_toppled(earlier, current)
-        return has_moved and current.visible_fraction >= _MIN_PARTIAL_FRACTION
-    # Touching objects may merge into one entity, so "gone" also requires its place to be empty.
-    return not any(
-        not other.is_flat and other.outline.intersects(earlier.outline) for other in after.entities
-    )
 
 
 def _depth_inside(entity: Entity, position_m: FloatArray) -> float:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from edge_vla_agent.executive.verification import displacement_m
+from edge_vla_agent.executive.disturbance import displacement_m
 from edge_vla_agent.skills import SkillContext
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode

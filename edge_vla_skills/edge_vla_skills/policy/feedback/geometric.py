@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from edge_vla_agent.executive import verification
+from edge_vla_agent.executive import disturbance, verification
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_agent.wording import achievement, at_pixel, quoted
@@ -191,7 +191,7 @@ def moved_bystander(episode: Episode, after: Scene, tolerances: Tolerances) -> E
         if (
             is_bystander
             and entity_before.visible_fraction
-            and verification.has_left(entity_before, after, tolerances)
+            and disturbance.has_left(entity_before, after, tolerances)
         ):
             return entity_before
     return None
