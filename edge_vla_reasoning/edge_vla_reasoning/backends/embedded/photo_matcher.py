@@ -19,10 +19,13 @@ _PRINTED_SHORTFALL = -1.0  # The most that a thing has if the name is printed on
 # logits the name must gain by the colour: for a patch, and for a borderline hue such as teal.
 _PARTIAL_COLOUR, _NEAR_COLOUR = (0.1, 0.5), (0.25, 0.0)
 _LIKELY_SHORTFALL = 2.0  # What fits a bare noun this well is a rival, however good the best.
+_RECOGNISED_MARGIN = 0.7  # Replaces both margins for a rival that another name fits better.
 _MAX_READ = 3  # OCR is slow, so it reads only this many things, those that look likeliest.
 _USUAL_THINGS = 5  # The calibration's table. Among more things, a chance resemblance is likelier.
 _SPECIFIC_MARGIN_RATIO = 2 / 3  # Of the ambiguity margin, for words that say more than a noun.
 _SURE_PROBABILITY = 0.5  # From here on, the model is sure of a thing's listed name.
+_MIN_CATEGORY_PROBABILITY = 0.2
+_LISTED_STRICTNESS = 0.6  # In logits.
 _PLAIN_FORMS = ("cube", "block", "box", "cylinder")  # Any plain solid of this shape is one.
 
 
@@ -83,6 +86,9 @@ class PhotoMatcher:
         enough = absent - log(max(len(shortfalls) / _USUAL_THINGS, 1))
         # Any box resembles "the pasta box" a little, and any knife "the fork".
         is_sibling = reader.photos.is_sibling(reader.listed_name(leader), name)
+        # A name that the model knows well scores higher. A colour that fits is further evidence.
+        if reader.photos.is_listed(name) and not wanted.colours:
+            enough -= _LISTED_STRICTNESS
         if is_sibling or self._is_something_else(name, leader):
             enough = min(enough, absent / 2)
         if best > enough:
@@ -102,6 +108,9 @@ class PhotoMatcher:
                 reader.listed_name(entity), name
             )
 
+        if is_one_too(leader) and not needs_every_match(wanted):
+            # A thing that looks most like an orange is no rival to one that looks like a peach.
+            limit = min(limit, best + _RECOGNISED_MARGIN)
         return Matches(
             [e for e, x in shortfalls.items() if x <= limit or (x <= absent and is_one_too(e))]
         )
@@ -109,6 +118,8 @@ class PhotoMatcher:
     def _is_something_else(self, name: str, entity: Entity) -> bool:
         """Whether the model is sure of another name. Of a blurred or hidden thing, it is not."""
         photos, thing = self._reader.photos, self._reader.sighting(entity)
+        if photos.category_probability(name, thing) < _MIN_CATEGORY_PROBABILITY:
+            return True
         return photos.is_listed(name) and photos.rival_probability(name, thing) >= _SURE_PROBABILITY
 
     def _by_looks(self, wanted: Description, name: str, entity: Entity) -> float:

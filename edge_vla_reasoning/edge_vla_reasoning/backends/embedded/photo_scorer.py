@@ -58,7 +58,7 @@ class PhotoScorer:
         self, vocabulary: Vocabulary, phrase_vector: Callable[[str], Vectors], logit_scale: float
     ) -> None:
         self._vocabulary, self._phrase_vector, self._scale = vocabulary, phrase_vector, logit_scale
-        categories = np.array(vocabulary.categories)
+        self._categories = categories = np.array(vocabulary.categories)
         self._has_size = ~np.isnan(vocabulary.sizes_m[:, 0])
         self._sizeless_penalties = np.where(
             categories == "solid", _UNKNOWN_SIZE_PENALTY, _NOT_ON_TABLES_PENALTY
@@ -97,6 +97,19 @@ class PhotoScorer:
         return float(
             softmax(self.listed_logits(thing))[~(kinds | loose_kinds | more_general)].max()
         )
+
+    def category_probability(self, name: str, thing: Sighting) -> float:
+        """How likely the thing is of the name's category, such as packaging for any box.
+
+        A bare shape counts for every category. If the name's category is unknown, the result is 1.
+        """
+        words, meaning = _nouns_of(name), self._meaning(name)
+        related = meaning.kinds | meaning.loose_kinds
+        if words and not related.any():
+            related = np.array([bool(words[-1] & each[-1]) for each in self._listed_words])
+        is_of_category = np.isin(self._categories, ["solid", *self._categories[related]])
+        probabilities = softmax(self.listed_logits(thing))
+        return float(probabilities[is_of_category].sum()) if related.any() else 1.0
 
     def is_listed(self, name: str) -> bool:
         """Whether the vocabulary has the name, a synonym or a kind of it."""
