@@ -6,32 +6,28 @@ from dataclasses import dataclass
 from typing import Concatenate
 
 import numpy as np
-from shapely.geometry import MultiPoint
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.scene_analysis.stacking import needs_end_grasp
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionResult, MotionStage
 from edge_vla_common.types.plan import Step, Task
-from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.scene import Scene
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import ProgressCallback
-from edge_vla_control.execution.gripper import SETTLING_M, finger_tracking_error
+from edge_vla_control.execution.gripper import finger_tracking_error
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
+from edge_vla_control.execution.missed_grasps import has_landed_on, may_be_shifted, narrowest_grip_m
 from edge_vla_control.execution.path_monitor import PathBlockedError
 from edge_vla_control.planning.plans import HeldObject, MovePlan, PickPlan, PlacePlan, StartState
 from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
 from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
-_WIDTH_TOLERANCE_FRACTION = 0.35  # A wide grip may be narrower than expected by this fraction.
-_OUTLINE_ERROR_M = 0.004  # How much wider than it is the camera may show a thin thing.
 _FAILURE_MEMORY_S = 120.0  # How long a failed grasp is avoided, on the robot's clock.
 _FINGER_LEAD_S = 0.2  # The fingers must be open this long before the final approach begins.
-_CONTACT_M = 0.012  # Fingertips this close to the object's near side have hit it.
-_MAX_SHIFT_M = 0.06  # Points this close to the object, at its height, may be part of it.
 
 
 @dataclass
@@ -59,23 +55,6 @@ class _Job:
             self.observer.preview([each for each in trajectories if each])
         self.cancel.raise_if_cancelled()
         return not self.request.dry_run
-
-
-def _may_be_shifted(entity: Entity, points_m: FloatArray) -> bool:
-    """Whether points that block the way to an entity may be that entity, a little displaced."""
-    is_same_height = abs(points_m[:, 2].max() - entity.top_z_m) < _CONTACT_M
-    return bool(
-        is_same_height and entity.outline.buffer(_MAX_SHIFT_M).contains(MultiPoint(points_m))
-    )
-
-
-def _narrowest_grip_m(held: HeldObject) -> float:
-    """The opening below which the fingers have missed the object."""
-    width_m = held.grasp.width_m
-    settled_m = width_m - max(SETTLING_M, _WIDTH_TOLERANCE_FRACTION * width_m)
-    if held.entity.is_hollow:  # A sloping wall seems several times as thick as it is.
-        return settled_m
-    return max(settled_m, (width_m - _OUTLINE_ERROR_M) / 2)
 
 
 class PrimitiveRunner:
@@ -163,7 +142,7 @@ class PrimitiveRunner:
         self._arm.held, grasp = plan.held, plan.held.grasp
         width_m = self._hand.grip(is_unbalanced=bool(plan.held.entity.collision_solids))
         blocked_m = grasp.opening_m - 0.001  # Fingers that stall this wide have not closed at all.
-        if not max(self._hand.empty_below_m, _narrowest_grip_m(plan.held)) < width_m < blocked_m:
+        if not max(self._hand.empty_below_m, narrowest_grip_m(plan.held)) < width_m < blocked_m:
             self._arm.held = None
             job.cancel.raise_if_cancelled()
             self._hand.open_to(grasp.opening_m, job.cancel)
@@ -206,7 +185,7 @@ class PrimitiveRunner:
         try:
             self._move_to_goal(job, plan.approach, check_fingers)
         except PathBlockedError as error:
-            if not _may_be_shifted(plan.held.entity, error.points_m):
+            if not may_be_shifted(plan.held.entity, error.points_m):
                 raise
             job.cancel.raise_if_cancelled()
             raise EdgeVlaError(
@@ -215,22 +194,12 @@ class PrimitiveRunner:
             ) from error
         except EdgeVlaError as error:
             made_contact = fingers_were_pushed or error.code is ErrorCode.TRACKING_ERROR
-            if not (made_contact and self._has_landed_on(plan.held)):
+            if not (made_contact and has_landed_on(plan.held, self._arm.tool_to_base[:3, 3])):
                 raise
             job.cancel.raise_if_cancelled()
             raise EdgeVlaError(
                 ErrorCode.EMPTY_GRASP, f"A finger came down on {plan.held.name}. It may have moved."
             ) from error
-
-    def _has_landed_on(self, target: HeldObject) -> bool:
-        """Whether the fingertips stopped where they would hit the object if it had shifted.
-
-        On a rounded object, that is anywhere between its near side and the grasp.
-        """
-        approach = target.grasp.approach
-        to_go_m = target.grasp.tip_m - self._arm.tool_to_base[:3, 3]
-        along_m = np.clip(to_go_m @ approach, 0.0, target.depth_m)
-        return bool(np.abs(to_go_m - along_m * approach).max() < _CONTACT_M)
 
     def _place(self, job: _Job) -> None:
         step = job.step if job.request.primitive is MotionPrimitive.PLACE else None

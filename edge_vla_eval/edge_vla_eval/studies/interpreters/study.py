@@ -24,10 +24,11 @@ from edge_vla_eval.studies.interpreters.scoring import (
     proposal_verdict,
     verdict,
 )
+from edge_vla_eval.studies.running import exit_status_of
 from edge_vla_tools.cli.arguments import add_interpreter_arguments, add_path, whole_number
 from edge_vla_tools.cli.readings.as_json import parse
 from edge_vla_tools.cli.readings.options import interpreter_of
-from edge_vla_tools.output import as_edge_vla_error, exit_status_of_error, note, show
+from edge_vla_tools.output import show
 
 _ModelT = TypeVar("_ModelT", bound=BaseModel)
 _MAX_FILE_BYTES = 1 << 28
@@ -143,14 +144,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="score only this many instructions, evenly spaced through the file",
     )
     add_path(parser, "--out FILE", "append each reading to this file, and resume from it")
-    try:
-        with ExitStack() as resources:
-            run(parser.parse_args(argv), resources)
-    except (EdgeVlaError, OSError, KeyboardInterrupt) as error:
-        cause = as_edge_vla_error(error)
-        note(cause.message)
-        return exit_status_of_error(cause)
-    return 0
+    with ExitStack() as resources:
+        return exit_status_of(lambda: run(parser.parse_args(argv), resources))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,10 @@ import yaml
 from scipy.optimize import minimize
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError
 from edge_vla_eval.harness.figures import dict_table, fraction
 from edge_vla_eval.studies.naming import samples
 from edge_vla_eval.studies.naming.samples import Sample
+from edge_vla_eval.studies.running import exit_status_of
 from edge_vla_reasoning.backends.embedded.calibration import (
     EVEN_CHANCE,
     HAND_SET,
@@ -25,7 +25,7 @@ from edge_vla_reasoning.backends.embedded.calibration import (
     shortfall_of,
 )
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
-from edge_vla_tools.output import as_edge_vla_error, exit_status_of_error, note, show
+from edge_vla_tools.output import show
 
 _HEADER = "# Written by edge_vla_eval.studies.naming.calibration. Do not edit.\n"
 # The prior odds. On a table of five things, a name means one. Artwork needs less caution, since a
@@ -97,21 +97,12 @@ def measure(stamps: Path) -> dict[str, dict[str, Pairs]]:
     return pairs
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stamps", type=Path, help="the folder of tuxpaint-stamps-default's stamps")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write the weights to this file")
-    arguments = parser.parse_args(argv)
-    try:
-        pairs = measure(arguments.stamps)
-        weights = {key: fit(pairs[key]["tuning"], odds) for key, odds in _WRONG_PER_RIGHT.items()}
-        text = _HEADER + yaml.safe_dump(weights, sort_keys=False, default_flow_style=None)
-        if arguments.out:
-            arguments.out.write_text(text, encoding="utf-8")
-    except (EdgeVlaError, OSError, KeyboardInterrupt) as error:
-        cause = as_edge_vla_error(error)
-        note(cause.message)
-        return exit_status_of_error(cause)
+def run(arguments: argparse.Namespace) -> None:
+    pairs = measure(arguments.stamps)
+    weights = {key: fit(pairs[key]["tuning"], odds) for key, odds in _WRONG_PER_RIGHT.items()}
+    text = _HEADER + yaml.safe_dump(weights, sort_keys=False, default_flow_style=None)
+    if arguments.out:
+        arguments.out.write_text(text, encoding="utf-8")
     rows = [
         {
             "pictures": domain,
@@ -123,7 +114,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         for half, its_pairs in halves.items()
     ]
     show(f"{text}\n{dict_table(rows)}")
-    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stamps", type=Path, help="the folder of tuxpaint-stamps-default's stamps")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write the weights to this file")
+    return exit_status_of(lambda: run(parser.parse_args(argv)))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Scene
 from edge_vla_eval.harness.figures import dict_table, fraction, group_by
 from edge_vla_eval.studies.interpreters.study import read_lines
+from edge_vla_eval.studies.running import exit_status_of
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.frame_files import read_frame
 from edge_vla_perception.cameras.lens import Lens
@@ -31,7 +32,7 @@ from edge_vla_perception.perceiver import Perceiver
 from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_tools.cli.arguments import add_model_arguments, add_params_argument
 from edge_vla_tools.cli.grounding import ground_instruction, in_camera_pixels, lazily_loaded
-from edge_vla_tools.output import as_edge_vla_error, exit_status_of_error, note, show
+from edge_vla_tools.output import show
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 _JPEG_QUALITY = 85
@@ -166,13 +167,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     add_model_arguments(parser)
     add_params_argument(parser)
-    try:
-        run(parser.parse_args(argv))
-    except (EdgeVlaError, OSError, KeyboardInterrupt) as error:
-        cause = as_edge_vla_error(error)
-        note(cause.message)
-        return exit_status_of_error(cause)
-    return 0
+    return exit_status_of(lambda: run(parser.parse_args(argv)))
 
 
 if __name__ == "__main__":

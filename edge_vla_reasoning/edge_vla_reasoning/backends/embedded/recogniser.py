@@ -1,18 +1,18 @@
 """The embedded `Recogniser`, which matches descriptions by SigLIP2, OCR, colour and shape.
 
 Names are scored by their *shortfall*, in logits: 0 or less for a good fit. See `calibration`.
-Real things are left to the `PhotoMatcher`.
+The `PhotoMatcher` scores real things, and the `ArtworkMatcher` all others.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from math import inf
 
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_reasoning.backends.embedded.artwork_matcher import ArtworkMatcher
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.name_check import check_names
 from edge_vla_reasoning.backends.embedded.photo_matcher import PhotoMatcher
@@ -42,8 +42,6 @@ from edge_vla_reasoning.wordlists import BIN_NOUNS, is_broad, singulars
 _ONE_COLOUR_SHARE = 0.9  # An entity is single-coloured if one colour covers this fraction.
 _MAIN_COLOUR_SHARE = 0.6  # A label includes a colour that covers at least this fraction.
 _BLANK_SPREAD = 22.0  # Largest standard deviation on a blank card, out of 255. Allows a shadow.
-_HINT_LENIENCY = 1.5  # Factor on the absence margin for hints, which score lower than names.
-_FORM_CREDIT = 2.0  # In logits, for an entity whose measured shape is the one named.
 _GOOD_PHOTO_SHORTFALL = 1.5
 _NAMELESS_CATEGORIES = ("solid", "shape", "symbol", GLYPH, LOGO)
 _MAX_LABEL_CHARACTERS = 24  # Of the print that a label quotes.
@@ -118,8 +116,8 @@ class EmbeddedRecogniser(Recogniser):
 
     def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
         photos = [each for each in found if self._goes_by_photo(wanted, each)]
-        others = self._shortfalls(wanted, [each for each in found if each not in photos])
-        best = min([*others, *self._photos.shortfalls(wanted, photos).values()])
+        others = self._artwork.shortfalls(wanted, [each for each in found if each not in photos])
+        best = min((others | self._photos.shortfalls(wanted, photos)).values())
         return best <= self._settings.ambiguity_margin
 
     def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
@@ -199,6 +197,16 @@ class EmbeddedRecogniser(Recogniser):
     def _photos(self) -> PhotoMatcher:
         return PhotoMatcher(self._reader, self._settings)
 
+    @cached_property
+    def _artwork(self) -> ArtworkMatcher:
+        return ArtworkMatcher(self._reader, self._settings)
+
+    def _noted(self, wanted: Description, shortfalls: dict[Entity, float]) -> dict[Entity, float]:
+        """Keep the shortfalls for `scores`, and return them."""
+        for entity, shortfall in shortfalls.items():
+            self._scores.setdefault((wanted.text, entity.id), {})["name shortfall"] = shortfall
+        return shortfalls
+
     def _goes_by_photo(self, wanted: Description, entity: Entity) -> bool:
         """Whether the entity is a real thing, and the words name it rather than its print.
 
@@ -238,9 +246,7 @@ class EmbeddedRecogniser(Recogniser):
         self, wanted: Description, artwork: list[Entity], photos: list[Entity], scene: Scene
     ) -> Matches:
         """The matches among real things and artwork together. A good fit displaces a poor one."""
-        shortfalls = self._photos.shortfalls(wanted, photos)
-        for entity, shortfall in shortfalls.items():
-            self._scores.setdefault((wanted.text, entity.id), {})["name shortfall"] = shortfall
+        shortfalls = self._noted(wanted, self._photos.shortfalls(wanted, photos))
         matches = self._photos.select(wanted, shortfalls)
         found = self._best_coloured(wanted, matches.entities) or matches.entities
         if artwork and found and not needs_every_match(wanted):
@@ -303,7 +309,8 @@ class EmbeddedRecogniser(Recogniser):
             among = printed if is_whole or is_code(words) else among
         if not among:
             return []
-        return self._by_score(wanted, among)
+        shortfalls = self._noted(wanted, self._artwork.shortfalls(wanted, among))
+        return self._artwork.select(wanted, shortfalls)
 
     def _by_shape_noun(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         """The entities that depth shows to be a bar, a disc or the like, if that is the noun."""
@@ -343,97 +350,6 @@ class EmbeddedRecogniser(Recogniser):
         if not needs_every_match(wanted):
             found = [each for each in found if reader.share_read(wanted.name, each) == 1] or found
         return Matches(self._best_coloured(wanted, found))
-
-    def _by_score(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
-        """The entities whose shortfall is within the absence margin, and close to the best."""
-        reader, settings = self._reader, self._settings
-        good_fit = settings.absence_margin / 2
-        shortfalls = dict(zip(among, self._shortfalls(wanted, among), strict=True))
-        best, second = [*sorted(shortfalls.values()), inf][:2]
-        limit = best + settings.ambiguity_margin
-        if needs_every_match(wanted):
-            limit = max(limit, good_fit)
-        stands_out = bool(wanted.clues) and second - best >= 2 * settings.ambiguity_margin
-        # A letter or a digit is not what a vague hint means.
-        stands_out = stands_out and reader.category(min(among, key=shortfalls.__getitem__)) != GLYPH
-        limit = min(limit, settings.absence_margin * (_HINT_LENIENCY if stands_out else 1))
-        found = [entity for entity in among if shortfalls[entity] <= limit]
-        is_simple_name = len(wanted.name.split()) == 1 or wanted.name in reader.vocabulary.names
-        if not (found and is_simple_name):
-            return found
-        # Also keep entities recognised as the same kind, so that two dogs lead to a question.
-        same_names = {wanted.name, *map(reader.listed_name, found)}
-        # A brand's name also fits the mark of a related brand, but far less than its own logo.
-        is_brand = all(reader.category(each) == LOGO for each in found)
-        mark_limit = min(best + 2 * settings.ambiguity_margin, 0.0) if is_brand else 0.0
-        return [
-            entity
-            for entity, shortfall in shortfalls.items()
-            if entity in found
-            or shortfall <= (mark_limit if reader.category(entity) in (LOGO, GLYPH) else 0.0)
-            or (
-                shortfall <= good_fit
-                and reader.listed_name(entity) in same_names
-                and reader.category(entity) not in ("person", GLYPH)
-            )
-        ]
-
-    def _shortfalls(self, wanted: Description, among: Sequence[Entity]) -> list[float]:
-        """The name's shortfall for each entity, adjusted for its shape and its print."""
-        reader = self._reader
-        name = reader.correct_spelling(wanted.name)
-        # For "tea box", also score "tea" alone, since the shape accounts for "box".
-        contents = without_form(replace(wanted, name=name, only_form=False))
-        # With one candidate, scoring can stop at the first wording that is within the margins.
-        margin = min(self._settings.ambiguity_margin, self._settings.absence_margin)
-        enough = margin if len(among) == 1 else -inf
-        # SigLIP2 scores M8 much like M6, so only OCR can match a code.
-        has_code = any(character.isdigit() for character in name) and not wanted.has_clause
-        shortfalls = []
-        for entity, vector in zip(among, reader.vectors(among), strict=True):
-            has_form = bool(wanted.form) and fits_form(entity, wanted.form)
-            wordings = {name, contents or name} if has_form else {name}
-            if wanted.colours:
-                wordings.add(f"{' and '.join(wanted.colours)} {name}")
-            form_penalty = 0.0
-            if wanted.form:
-                form_penalty = -_FORM_CREDIT if has_form else _FORM_CREDIT * bool(solid_of(entity))
-            shortfall = reader.scorer.least_shortfall(
-                wordings, vector, is_hollow=entity.is_hollow, enough=enough - form_penalty
-            )
-            share = max(reader.share_read(each, entity) for each in {wanted.name, *wordings})
-            if share == 1 or (
-                share > 0 and not entity.is_flat
-            ):  # The name is printed on it: a good fit.
-                shortfall = min(max(shortfall, -3.0), -1.0)
-            elif share > 0:  # The name is only a part of a card's text.
-                shortfall = 0.7 * self._settings.absence_margin
-            elif reader.shows_other_name(name, entity) or has_code:
-                shortfall = inf
-            elif not has_form and shortfall <= _HINT_LENIENCY * self._settings.absence_margin:
-                shortfall = max(shortfall, self._as_bare_solid(name, entity))
-            if self._is_only_mentioned(wanted, entity):
-                shortfall = inf
-            shortfalls.append(shortfall + form_penalty)
-            self._scores.setdefault((wanted.text, entity.id), {})["name shortfall"] = shortfalls[-1]
-        return shortfalls
-
-    def _as_bare_solid(self, name: str, entity: Entity) -> float:
-        """A second opinion on a solid with no print, whose blank picture suits many names."""
-        reader = self._reader
-        if entity.is_flat or not (is_plain(entity) or entity.is_hollow) or reader.printed(entity):
-            return -inf
-        return reader.photos.shortfall(name, reader.sighting(entity))
-
-    def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
-        """Whether the hint merely mentions the entity, as "what a rabbit eats" mentions a rabbit.
-
-        Drinks are exempt, since a drink is pictured as the cup or glass that holds it.
-        """
-        if len(wanted.clues) < 2 or self._reader.category(entity) == "drink":
-            return False
-        listed = self._reader.listed_name(entity)
-        return listed in wanted.clues or f"{listed}s" in wanted.clues
 
 
 def _names_a_thing(wanted: Description) -> bool:
