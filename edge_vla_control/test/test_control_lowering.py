@@ -243,3 +243,12 @@ def test_the_gripper_leans_away_to_put_a_small_thing_next_to_a_tall_one():
     placed = die.moved(motion)
     assert 0.005 < placed.outline.distance(tall.outline) < 0.02
     assert 0 < placed.bottom_z_m < 0.012
+
+
+def test_the_fingers_open_no_further_than_halfway_to_a_cups_wall():
+    def cup_m(x, y):
+        return np.select([np.hypot(x, y) < 0.043, np.hypot(x, y) < 0.048], [0.005, 0.07], np.nan)
+
+    cube, cup = thing(1, HERE, (0.025,) * 3), scanned(2, THERE, cup_m, is_hollow=True)
+    _, hand_m, _ = release(from_above(0.025, 0.005), INTO, cube, cup)
+    assert np.linalg.norm(hand_m[hand_m[:, 2] < 0.07, :2] - THERE, axis=1).max() < 0.043 - 0.007

@@ -19,6 +19,7 @@ from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.retries import are_alike
 from edge_vla_control.model.fitted_solids import with_fitted_solids
 from edge_vla_control.parameters import installed_planner
+from edge_vla_control.planning.plans import HeldObject
 
 GRIPPER = profile_of("ur5").gripper
 HERE = np.array([0.45, -0.2])
@@ -315,3 +316,16 @@ def test_fingers_that_stop_just_short_of_closed_have_missed_a_narrow_part(width_
     assert error_of(rig, MotionPrimitive.PICK, scene, PICK) is ErrorCode.EMPTY_GRASP
     rig.robot.object_width_m = 0.002
     assert not rig.run(MotionPrimitive.CLOSE).arm.holding
+
+
+def test_a_tool_that_is_held_by_one_end_is_carried_as_if_it_hung():
+    scene = with_fitted_solids(scene_of(from_above(screwdriver, 0.11)))
+    tool, grasp = scene.entities[0], grasps_of(from_above(screwdriver, 0.11))[0]
+    at_end = replace(grasp, tool_to_base=grasp.tool_to_base.copy())
+    at_end.tool_to_base[0, 3] = HERE[0] - 0.1
+    sags_m = [
+        max(solid.solid_to_parent[2, 3] for solid in HeldObject(tool, "it", each).sagged_solids)
+        for each in (grasp, at_end)
+    ]
+    assert sags_m[0] < 0.07
+    assert sags_m[1] > 0.19

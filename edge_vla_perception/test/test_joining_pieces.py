@@ -104,3 +104,35 @@ def test_two_long_tools_that_meet_at_their_ends_stay_apart():
     proposals = [proposal(x, 0.95, x) for x in (one, other)]
     proposals += [proposal(one | other, 0.6, x) for x in (one, other)]
     assert view.things(proposals, one, other) == 2
+
+
+@pytest.mark.parametrize("group_quality", [0.6, 0.98], ids=["joined", "swallowed"])
+def test_a_cube_on_a_box_is_a_thing_though_a_mask_covers_both(group_quality):
+    box = Solid((0.5, 0.0), (0.16, 0.2, 0.06), RED)
+    cube = Solid((0.5, 0.02), (0.026, 0.026, 0.026), BLUE, bottom=0.06)
+    view = View(box, cube)
+    large, small = view.pixels(box), view.pixels(cube)
+    proposals = [proposal(large | small, group_quality, each) for each in (large, small)]
+    assert view.things([*proposals, proposal(small, 0.9, small)], large, small) == 2
+
+
+def test_a_die_beside_a_box_of_its_colour_is_not_its_handle():
+    box = Solid((0.5, 0.0), (0.07, 0.09, 0.03), GREEN)
+    die = Solid((0.5, 0.055), (0.018, 0.018, 0.016), GREEN)
+    view = View(box, die)
+    large, small = view.pixels(box), view.pixels(die)
+    proposals = [
+        *(proposal(x, 0.95, x) for x in (large, small)),
+        proposal(large | small, 0.6, small),
+    ]
+    assert view.things(proposals, large, small) == 2
+
+
+@pytest.mark.parametrize(("far_height_m", "count"), [(0.04, 1), (0.025, 2)], ids=["one", "two"])
+def test_the_ends_of_a_flat_top_are_one_thing_whatever_their_print(far_height_m, count):
+    near = Solid((0.5, -0.045), (0.09, 0.09, 0.04), BLUE)
+    far = Solid((0.5, 0.045), (0.09, 0.09, far_height_m), GREEN)
+    cover = Solid((0.5, 0.0), (0.12, 0.07, 0.025), RED, bottom=0.04)
+    view = View(near, far, cover)
+    regions = [view.pixels(each) for each in view.solids]
+    assert view.things([proposal(x, 0.95, x) for x in regions], *regions) == count + 1

@@ -224,3 +224,34 @@ def test_a_container_that_is_swapped_in_place_gets_a_new_id():
     (blue,) = watcher.show(mug((0.5, 0.05), look=BLUE)).entities
     assert (red.is_hollow, blue.is_hollow) == (True, True)
     assert blue.id != red.id
+
+
+def test_a_released_thing_that_is_seen_in_pieces_is_put_together():
+    def bar(x):
+        return [Solid((x, y), (0.03, 0.04, 0.02), BLUE) for y in (-0.04, 0.0, 0.04)]
+
+    watcher = Watcher()
+    (before,) = watcher.show(bar(0.4)).entities
+    watcher.tracker.note_held(before.id)
+    (after,) = watcher.show(*([each] for each in bar(0.6))).entities
+    assert after.id == before.id
+    assert after.size_m.max() == pytest.approx(0.12, abs=0.005)
+
+
+def test_a_thing_keeps_its_id_if_the_hand_took_only_what_was_merged_with_it():
+    bar = [Solid((0.4, 0.0), (0.04, 0.18, 0.03), GREEN)]
+    on_top = Solid((0.4, 0.0), (0.035, 0.035, 0.035), BLUE, bottom=0.03)
+    watcher = Watcher()
+    (before,) = watcher.show([*bar, on_top]).entities
+    watcher.tracker.note_held(before.id)
+    watcher.show(bar, [Solid((0.6, 0.1), (0.035, 0.035, 0.035), BLUE)])
+    assert watcher.at(0.4, 0.0).id == before.id != watcher.at(0.6, 0.1).id
+
+
+@both_views
+def test_a_mask_that_spills_onto_what_lies_on_a_box_does_not_raise_the_box(pose):
+    things = BOX, [Solid((0.5, 0.1), (0.02, 0.16, 0.012), GREEN, bottom=0.04)]
+    box, bar = true_masks(things, pose)
+    spilt = cv2.dilate(box.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool) & (box | bar)
+    scene = Watcher(pose).show(*things, regions=[spilt, bar & ~spilt])
+    assert min(each.top_z_m for each in scene.entities) == pytest.approx(0.04, abs=0.003)
