@@ -21,6 +21,7 @@ _MIN_BIN_COLOR_FIT = 0.75  # A bin may carry a label.
 _CHROMA_TOLERANCE = 0.35
 _MIN_RECTANGLE_FILL = 0.88  # Of its bounding box. A circle fills 0.79.
 _MAX_PIECE_FILL = 0.84
+_MIN_CAN_M = 0.06
 _FLUSH_M = 0.004
 _MIN_TOP_SIGMAS = 12  # Noise breaks a lower thing, such as a blade, into islands.
 _MAX_WALL_M = 0.015
@@ -134,6 +135,12 @@ def _is_simple(height_map: HeightMap, entity: Entity) -> bool:
     )
     pixels = pixels[height_map.raised.ravel()[pixels]]
     is_lower_layer = entity.visible_fraction < 1  # Of a stack, which geometry has split by colour.
+    if (
+        is_lower_layer
+        and entity.size_m[:2].min() > _MIN_CAN_M
+        and _box_fill(entity) < _MAX_PIECE_FILL
+    ):
+        return False  # A can's lid and label would pass for two layers.
     if not len(pixels):
         return is_lower_layer
     if RaisedRegion(height_map, pixels).sphere is not None:

@@ -15,6 +15,7 @@ _MAX_SEAM_FRACTION = 0.4  # Two pieces are continuous if less of their border is
 _SURE_QUALITY = 0.85
 _DISTINCT_QUALITY, _COMPLETE_QUALITY = 0.7, 0.88  # Of a piece that may be a thing, and that is one.
 _SEPARATE_QUALITY, _WHOLE_QUALITY = 0.8, 0.93
+_PAIR_QUALITY, _CLEAR_LEAD = 0.89, 0.08  # The quality of a mask that settles what one thing is.
 _FLUSH_M, _MAX_HIDDEN_SLOPE = 0.0045, 0.4
 _MIN_STRONG_SUPPORT = 0.6
 _CLASHING_CHROMA = 0.8  # In log colour, as between red and green.
@@ -37,6 +38,11 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
         large, small, _mutual_support(large, small, proposals, has_both)
     ):
         return 1.2
+    pair_quality = max((each.quality for each in _of_pair(large, small, proposals)), default=0.0)
+    if relations.is_whole_tool(large) or relations.is_whole_tool(small):
+        pair_quality = min(pair_quality, _PAIR_QUALITY)  # It needs no other piece.
+    if is_tool and pair_quality > _PAIR_QUALITY and relations.are_slim(large, small):
+        return 1.2
     if _is_split_by_a_cover(large, small, proposals):
         return 0.7
     if not border.inside.any():
@@ -57,9 +63,16 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
         return 1.1
     if relations.is_content(large, small) or relations.is_content(small, large):
         return 0.0
-    if masks.values_in(evidence.near_seams, border).mean() > 0.5 and _is_loose(
-        large, small, proposals
-    ):
+    is_creased = masks.values_in(evidence.near_seams, border).mean() > 0.5
+    if is_creased and _is_loose(large, small, proposals):
+        return 0.0
+    own_quality = max(_own_quality(each, proposals, boxes=True) for each in (large, small))
+    are_alike = relations.share_colors(large, small)
+    if are_alike and pair_quality > max(_PAIR_QUALITY, own_quality + _CLEAR_LEAD):
+        return 0.6
+    may_be_apart = is_creased and not (are_alike or is_tool or evidence.height_map.blurs_edges)
+    is_whole = own_quality > max(_PAIR_QUALITY, pair_quality + _CLEAR_LEAD)
+    if may_be_apart and is_whole and not relations.is_cap(large, small):
         return 0.0
     # A mask that is mostly of something else, such as the bowl around both, says nothing of them.
     has_both &= large.shared + small.shared > _MIN_SHARE * np.array([x.area for x in proposals])
@@ -103,13 +116,16 @@ def _is_split_by_a_cover(large: Piece, small: Piece, proposals: list[Proposal]) 
     if is_flush and small.area * evidence.pixel_m**2 > _MIN_SIDE_M2:
         return True
     # SAM often groups neighbours, but it leaves out a cover only if it knows what is under it.
-    is_pair = large.included_by & small.included_by
-    is_pair &= large.shared + small.shared > _MIN_PAIR_SHARE * np.array([x.area for x in proposals])
-    pairs = (
-        proposals[each].mask.in_image(*large.evidence.size) for each in np.flatnonzero(is_pair)
-    )
+    pairs = (each.mask.in_image(*evidence.size) for each in _of_pair(large, small, proposals))
     is_level = crossing.step_m < _FLUSH_M + _MAX_HIDDEN_SLOPE * crossing.gap_m
     return is_level and any(each[crossing.cover_px].mean() < 0.4 for each in pairs)
+
+
+def _of_pair(one: Piece, other: Piece, proposals: list[Proposal]) -> list[Proposal]:
+    """The masks that include two pieces, and little else."""
+    is_pair = one.included_by & other.included_by
+    is_pair &= one.shared + other.shared > _MIN_PAIR_SHARE * np.array([x.area for x in proposals])
+    return [proposals[index] for index in np.flatnonzero(is_pair)]
 
 
 def _vote(

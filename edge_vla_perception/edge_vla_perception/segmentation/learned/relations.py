@@ -20,7 +20,7 @@ _MIN_FACING_COSINE = 0.25
 _MIN_IN_LINE_COSINE = 0.97  # Two pieces of a tool are in line to within 14 degrees.
 _MIN_ROD_ASPECT, _MAX_ROD_WIDTH_M = 2.8, 0.022  # An oblique view shortens a rod.
 _MIN_TOOL_LENGTH_M = 0.15
-_MAX_HEAD_WIDTH_M, _MAX_NECK_BEND_M = 0.045, 0.008
+_MAX_HEAD_WIDTH_M, _MAX_NECK_BEND_M = 0.05, 0.008
 
 
 def are_touching(one: Piece, other: Piece, max_gap_m: float = _MAX_CONTACT_GAP_M) -> bool:
@@ -172,10 +172,15 @@ def are_end_to_end(one: Piece, other: Piece) -> bool:
     return bool(are_rods and are_apart and not is_parallel(one, other))
 
 
+def are_slim(one: Piece, other: Piece) -> bool:
+    """Whether neither of two pieces is wider than the head of a spoon or a hammer."""
+    return max(one.thickness_px, other.thickness_px) * one.evidence.pixel_m < _MAX_HEAD_WIDTH_M
+
+
 def is_one_tool(one: Piece, other: Piece, support: float) -> bool:
     """Whether a rod and the piece at its end are fixed to each other."""
     is_in_line = is_parallel(one, other)
-    is_slim = max(one.thickness_px, other.thickness_px) * one.evidence.pixel_m < _MAX_HEAD_WIDTH_M
+    is_slim = are_slim(one, other)
     if are_touching(one, other):
         is_level = are_low(one, other) or (is_slim and are_flush(one, other))
         return is_in_line or is_level or support == 1
