@@ -18,7 +18,6 @@ _STALL_BAND_M = 0.0004  # Fingers whose opening changes by less than this are at
 _MAX_RESPONSE_S = 1.5  # The longest delay before the fingers react.
 _SLIP_FRACTION = 0.6  # Below this fraction of the grip's width, the object may be lost.
 _THIN_M = 0.02  # A narrower grip is tightened with the profile's squeeze command.
-_THIN_UNBALANCED_M = 0.04  # Replaces that for a load whose weight may turn it in the fingers.
 
 
 @dataclass(eq=False)
@@ -90,14 +89,15 @@ class GripperController:
         """Close, and return the opening at which the fingers stall.
 
         It cannot be cancelled: the fingers close regardless, and what they hold must be known.
+        A load that ``is_unbalanced`` is squeezed, since its weight may turn it in the fingers.
         """
         previous_grip_m = self._grip_m
         self.start_towards(0.0)
         self._grip_m = previous_grip_m  # Anything already held still counts as held while closing.
         opening_m = self._await_rest(0.0, CancelToken())
         self._grip_m = opening_m if opening_m > self.empty_below_m else 0.0
-        thin_m = _THIN_UNBALANCED_M if is_unbalanced else _THIN_M
-        if 0 < self._grip_m < thin_m and self._gripper.squeeze_command is not None:
+        is_loose = is_unbalanced or self._grip_m < _THIN_M
+        if self._grip_m and is_loose and self._gripper.squeeze_command is not None:
             assert self._driver is not None
             self._driver.send(self._gripper.squeeze_command)
         return opening_m

@@ -27,6 +27,7 @@ from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
 _FAILURE_MEMORY_S = 120.0  # How long a failed grasp is avoided, on the robot's clock.
+_RELEASE_M = 0.005  # The fingers open at least this much to let go.
 _FINGER_LEAD_S = 0.2  # The fingers must be open this long before the final approach begins.
 
 
@@ -227,9 +228,12 @@ class PrimitiveRunner:
             self._move(job, plan.escape)
             self._move_to_goal(job, plan.carry)
             self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
-            self._arm.check_opening(plan.opening_m)
+            # The object may be wider than the camera showed, and must be let go all the same.
+            opening_m = max(plan.opening_m, self._arm.opening_m + _RELEASE_M)
+            opening_m = min(opening_m, self._widest_m)
+            self._arm.check_opening(opening_m)
             self._arm.memory.scene, self._next_home = plan.scene, (plan.scene, plan.home)
-            self._release(job, plan.opening_m)
+            self._release(job, opening_m)
             self._failed_grasps.clear()
             self._move(job, retreat)
 

@@ -47,7 +47,8 @@ _TILTS_RAD = np.radians([25, 55, 90])  # The approaches tried from the side, fro
 _WALL_TILTS_RAD = np.radians([4, 45])  # An approach follows a wall whose tilt is in this range.
 _WRIST_MARGIN_M = 0.025  # A level palm stays this far above the floor, since the wrist is thicker.
 _GOOD_COST = 2.2  # If the best grasp costs more, side grasps and lower ones are sought too.
-_MAX_COST = 7.0
+_MAX_COST = 5.0  # A costlier grasp usually fails, so a push is better.
+_LONG_M, _SWING_ROOM_M = 0.15, 0.028  # A longer entity needs this gap to the palm, to pitch in.
 _CUTLERY_HEIGHT_M, _LOW_TIP_COST = 0.025, 0.1  # A lower entity may use the thin parts' clearance.
 _MAX_EXTRA_COST = 2.0  # An alternative may cost this much more, or twice that if exhaustive.
 _MAX_GRASPS = 16  # For each group of approaches, not counting the flipped copies.
@@ -304,7 +305,7 @@ class _Search:
         lever_m = np.cross(pinches.tip_m, -rotation[2])
         holds &= np.abs(lever_m[:, 1]) < _MAX_LEVER_M
         weight = 1 + 4 * _DENSITY_KG_M3 * self._body.volume_m3
-        torque = weight * (30 * np.abs(lever_m[:, 1]) + 8 * np.hypot(*lever_m[:, ::2].T))
+        torque = weight * (45 * np.abs(lever_m[:, 1]) + 8 * np.hypot(*lever_m[:, ::2].T))
         # An entity that is held below its centre of mass may topple in the fingers.
         torque += 10 * np.maximum(-pinches.tip_m @ rotation[2] - pinches.bite_m, 0)
 
@@ -316,7 +317,10 @@ class _Search:
             contact += np.where(pinches.width_m < _MAX_WALL_M, 60 * pinches.width_m, 0.3)
         depth = 25 * np.clip(short_m, 0, 0.025) + 5 * np.abs(short_m)
         # A heavy entity needs the fingers' whole length, and slips if held by a cap or a shoulder.
-        unused_m = self._request.gripper.finger.length_m - PALM_MARGIN_M - pinches.bite_m
+        is_long = self._request.entity.size_m[:2].max() > _LONG_M
+        unused_m = self._request.gripper.finger.length_m - pinches.bite_m
+        unused_m -= _SWING_ROOM_M if is_long else PALM_MARGIN_M
+        depth -= 100 * is_long * unused_m.clip(max=0)
         depth += 20 * min(weight - 1, 1.5) * np.minimum(short_m, unused_m).clip(0)
         if object_below(self._request.entity, self._request.scene):
             # In a pile the space under a narrow part is not its own, and may hide other things.

@@ -24,6 +24,8 @@ from edge_vla_control.model.height_fields import Grid, Indices, columns_of
 
 _MARGIN_M = 0.003  # The smallest sideways gap to a wall or a neighbour.
 _ROOMY_MARGIN_M = 0.012  # The gap that is preferred.
+# Further gaps for a long object, as fractions of its length. It may have twisted in the fingers.
+_TWIST_MARGINS = (0.11, 0.17)
 _DEPTH_ERROR_M = 0.002  # The relief is raised by this, as a fitted surface may be too low.
 _HAND_GAP_M = 0.002  # The smallest gap under the gripper.
 _FINGER_GAPS_M = (0.012, 0.007, 0.004, 0.0025)  # How far each finger may open, widest first.
@@ -101,7 +103,12 @@ class Lowering:
         offsets = np.arange(-margin_cells, margin_cells + 1)
         disc = np.hypot(offsets, offsets[:, None]) <= margin_cells + 0.5
         self._relief_m = ndimage.maximum_filter(relief_m, footprint=disc)
-        self._roomy_m = ndimage.maximum_filter(relief_m, 2 * int(_ROOMY_MARGIN_M / grid.step_m) + 1)
+        margins_m = [_ROOMY_MARGIN_M]
+        if stability.is_long(entity):
+            margins_m += list(entity.size_m.max() * np.array(_TWIST_MARGINS))
+        self._roomy_reliefs_m = [
+            ndimage.maximum_filter(relief_m, 2 * int(each / grid.step_m) + 1) for each in margins_m
+        ]
 
         is_wall = ndimage.binary_dilation(own_m > container.top_z_m - _BELOW_RIM_M)
         labels, count = ndimage.label(~is_wall)
@@ -197,8 +204,10 @@ class Lowering:
         poses = []
         for rotation, offsets_m, z_m, mass_z_m in found:
             kept = np.flatnonzero(mass_z_m - lowest_over_m <= self._max_fall_m)
-            roomy_z_m = -grid.gaps_m(self._roomy_m, self._cells[kept], offsets_m).min(axis=1)
-            tightness = np.minimum((roomy_z_m - z_m[kept]) / (2 * _ROOMY_MARGIN_M), 1.0)
+            tightness = np.zeros(len(kept))
+            for roomy_m in self._roomy_reliefs_m:
+                roomy_z_m = -grid.gaps_m(roomy_m, self._cells[kept], offsets_m).min(axis=1)
+                tightness += np.minimum((roomy_z_m - z_m[kept]) / (2 * _ROOMY_MARGIN_M), 1.0)
             falls_m = mass_z_m[kept] - lowest_over_m
             costs = falls_m + _COST_OF_A_TIGHT_FIT * tightness
             costs += _COST_PER_M_OFF_CENTRE * off_center_m[kept]
