@@ -21,6 +21,7 @@ from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
 from edge_vla_control.execution.missed_grasps import has_landed_on, may_be_shifted, narrowest_grip_m
 from edge_vla_control.execution.path_monitor import PathBlockedError
+from edge_vla_control.grasping.stability import may_swing
 from edge_vla_control.planning.plans import HeldObject, MovePlan, PickPlan, PlacePlan, StartState
 from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
 from edge_vla_control.planning.process import PlanningProcess
@@ -141,7 +142,7 @@ class PrimitiveRunner:
         self._approach(job, plan)
         self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
         self._arm.held, grasp = plan.held, plan.held.grasp
-        width_m = self._hand.grip(is_unbalanced=bool(plan.held.entity.collision_solids))
+        width_m = self._hand.grip(is_unbalanced=may_swing(plan.held.entity))
         blocked_m = grasp.opening_m - 0.001  # Fingers that stall this wide have not closed at all.
         if not max(self._hand.empty_below_m, narrowest_grip_m(plan.held)) < width_m < blocked_m:
             self._arm.held = None

@@ -17,7 +17,7 @@ from edge_vla_common.scene_analysis.surfaces import furniture_area
 from edge_vla_common.types.plan import AREA_RELATIONS, Relation
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_control.grasping.destination import Destination
-from edge_vla_control.grasping.stability import flat_top, is_long
+from edge_vla_control.grasping.stability import flat_top, is_long, may_swing
 from edge_vla_control.model import shapes
 
 _PREFERRED_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
@@ -206,6 +206,8 @@ class SpotSearch:
         )
         if is_crowded:  # Unequal weights fill one row before the next.
             costs = np.abs(offsets_m - far_corner * half_m) @ np.array([1.0, 0.2])
+        elif may_swing(self._entity) and not is_one_of_many:  # Keep it far from every wall.
+            costs = np.linalg.norm(offsets_m, axis=1)
         elif 2 * half_m.max() > 2.5 * size_m.max() and not shapes.is_round(container):
             costs = np.linalg.norm(offsets_m - far_corner * half_m / 2, axis=1)
         else:

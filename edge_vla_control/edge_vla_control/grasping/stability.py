@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from shapely.geometry import MultiPoint, Point, Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform, make_transform
-from edge_vla_common.scene_analysis.shapes import bounding_sides_m
+from edge_vla_common.scene_analysis.shapes import bounding_sides_m, is_prism
 from edge_vla_common.types.scene import Entity
 from edge_vla_control.model import shapes
 
@@ -28,6 +28,16 @@ _TALL_ASPECT = 1.6  # An object that is this much taller than wide topples on a 
 
 def is_tall(entity: Entity) -> bool:
     return bool(entity.height_m > _TALL_ASPECT * bounding_sides_m(entity).min())
+
+
+def is_pendulum(entity: Entity) -> bool:
+    """Whether an entity is tall with no flat top, as a bottle is, and so swings below the grip."""
+    return is_tall(entity) and not is_prism(entity)
+
+
+def may_swing(entity: Entity) -> bool:
+    """Whether an entity's weight may turn it in the fingers, which meet no flat faces on it."""
+    return bool(entity.collision_solids) or is_pendulum(entity)
 
 
 def is_delicate(entity: Entity) -> bool:

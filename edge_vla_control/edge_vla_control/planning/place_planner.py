@@ -10,7 +10,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.grasping.placements import Placement, PlacementFinder
-from edge_vla_control.grasping.stability import is_tall
+from edge_vla_control.grasping.stability import is_pendulum
 from edge_vla_control.model.shapes import hull, padded
 from edge_vla_control.parameters import PlanningParameters
 from edge_vla_control.planning.planner import CollisionWorld
@@ -35,7 +35,7 @@ _MAX_UNUSABLE_IN_AREA, _SPACING_GROWTH = 32, 0.05
 _TOUCHDOWN_M = 0.002  # The load is shrunk by this much, so that touching its support is allowed.
 # Replaces that for a load tipped by over this angle, as its solids' corners then stick out.
 _TILTED_TOUCHDOWN_M, _LEVEL_RAD = 0.006, 0.05
-_SLOWDOWN = 1.7  # For a tall, rounded load, which swings like a pendulum at full acceleration.
+_SLOWDOWN = 1.7  # For a load that would swing at full acceleration.
 _MAX_CEILING_M = 0.3  # A board that is higher above the object leaves room to lower it from above.
 _MIN_SIDEWAYS = 0.7  # A gripper is sideways if this much of its unit axis is horizontal.
 _COVERED_RISE_M = 0.02  # How far above its place a load is moved in under a board.
@@ -139,7 +139,7 @@ class PlacePlanner:
             carry = transit.approach_along(start, descent, loaded_world)
         if carry is None:
             raise no_path(f"that carries {held.name} to {destination.name}")
-        if held.entity.collision_solids and is_tall(held.entity):
+        if is_pendulum(held.entity):
             carry = Trajectory(
                 carry.times_s * _SLOWDOWN, carry.positions_rad, carry.velocities_rad_s / _SLOWDOWN
             )
