@@ -1,5 +1,6 @@
 """The perception lifecycle node: serves ``observe``, and publishes the scene when it changes."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -79,6 +80,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
     def load(self, parameters: PerceptionParameters) -> None:
         perceiver = Perceiver(parameters)
+        gc.freeze()  # A segmenter may have imported PyTorch, whose objects slow every collection.
         if notice := fallback_notice(parameters.segmenter):
             self.get_logger().warning(notice)
         else:
