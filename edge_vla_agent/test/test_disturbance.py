@@ -60,3 +60,19 @@ def test_a_drop_is_not_retried_if_anything_else_has_moved():
     toy.table.before[MotionPrimitive.PLACE] = [knock]
     assert toy.call(*DO).outcome is Outcome.FAILED
     assert toy.table.skills.count("pick") == 1
+
+
+def test_a_neighbour_that_the_hand_now_hides_has_not_moved():
+    earlier = half_hidden(BALL, 0.45, -0.2)
+    shown_m = earlier.points_m[earlier.points_m[:, 0] > 0.455]
+    before = scene_of(thing(CUBE, 0.4, -0.2), earlier)
+    after = scene_of(replace(earlier, points_m=shown_m, visible_fraction=0.3))
+    assert not list(disturbed(step(), before, after, Tolerances()))
+
+
+def test_a_pick_is_not_done_if_the_object_slips_during_the_look():
+    toy = ToyAgent()
+    toy.table.steps = (step(Task.PICK),)
+    toy.table.put(BALL, 0.4, -0.155)
+    toy.table.before["observe"] = [None, lambda: setattr(toy.table, "held", None)]
+    assert toy.call(*DO).outcome is Outcome.FAILED

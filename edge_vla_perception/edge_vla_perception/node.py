@@ -1,6 +1,7 @@
 """The perception lifecycle node: serves ``observe``, and publishes the scene when it changes."""
 
 import gc
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -79,8 +80,9 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self.create_service(Trigger, names.FORGET_SCENE_SERVICE, self._forget, callback_group=group)
 
     def load(self, parameters: PerceptionParameters) -> None:
-        perceiver = Perceiver(parameters)
-        gc.freeze()  # A segmenter may have imported PyTorch, whose objects slow every collection.
+        had_torch, perceiver = "torch" in sys.modules, Perceiver(parameters)
+        if not had_torch and "torch" in sys.modules:
+            gc.freeze()  # PyTorch's objects would slow every later collection.
         if notice := fallback_notice(parameters.segmenter):
             self.get_logger().warning(notice)
         else:

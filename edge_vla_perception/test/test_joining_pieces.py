@@ -128,10 +128,12 @@ def test_a_die_beside_a_box_of_its_colour_is_not_its_handle():
     assert view.things(proposals, large, small) == 2
 
 
-@pytest.mark.parametrize(("far_height_m", "count"), [(0.04, 1), (0.025, 2)], ids=["one", "two"])
-def test_the_ends_of_a_flat_top_are_one_thing_whatever_their_print(far_height_m, count):
+@pytest.mark.parametrize(
+    ("far_height_m", "far_color", "count"), [(0.04, BLUE, 1), (0.025, BLUE, 2), (0.04, GREEN, 2)]
+)
+def test_two_ends_of_one_height_and_colour_are_one_top(far_height_m, far_color, count):
     near = Solid((0.5, -0.045), (0.09, 0.09, 0.04), BLUE)
-    far = Solid((0.5, 0.045), (0.09, 0.09, far_height_m), GREEN)
+    far = Solid((0.5, 0.045), (0.09, 0.09, far_height_m), far_color)
     cover = Solid((0.5, 0.0), (0.12, 0.07, 0.025), RED, bottom=0.04)
     view = View(near, far, cover)
     regions = [view.pixels(each) for each in view.solids]

@@ -107,6 +107,11 @@ def _has_vacated(earlier: Entity, after: Scene) -> bool:
         return False
     if earlier.height_m < _TOUCH_M:  # The segmenter may miss so low a thing.
         return False
+    # The robot is no entity, so what it has come to hide would seem to be gone.
+    current = after.find(earlier.id)
+    is_in_place = current and shift_m(earlier, current) < SAME_SIZE_M
+    if current and is_in_place and current.visible_fraction < earlier.visible_fraction:
+        return False
     camera_m = after.view_of(earlier).camera.optical_to_base[:3, 3]
 
     def rays(points_m: FloatArray) -> tuple[FloatArray, FloatArray]:

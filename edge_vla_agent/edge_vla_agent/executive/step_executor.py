@@ -40,7 +40,7 @@ class StepExecutor:
         self.is_release_unverified = False
         self.remarks: list[str] = []
         self._turns: list[TurnTracker] = []  # They outlast a failure: the step may be taken again.
-        self._has_dropped = False  # Whether the last try ended so.
+        self._has_dropped = False  # Whether the object fell, and the table is still unchecked.
         self._session, self._max_retries = session, parameters.max_retries
         self._tolerances = parameters.tolerances
 
@@ -87,7 +87,7 @@ class StepExecutor:
                     self.remarks += [remark] if remark else []
                 return
             except EdgeVlaError as error:
-                self._has_dropped = error.code is ErrorCode.OBJECT_DROPPED
+                self._has_dropped |= error.code is ErrorCode.OBJECT_DROPPED
                 is_final = isinstance(error, DisturbanceError | pushing.PushError)
                 is_retryable = error.code in RETRYABLE and not is_final
                 # The control node halts a motion if the camera stalls. A retry awaits new frames.
@@ -105,6 +105,7 @@ class StepExecutor:
         # Check now: later checks compare against the new scene, and would miss the damage.
         if self._session.has_touched:
             self._require_undisturbed(step, before, anywhere=self._has_dropped)
+            self._has_dropped = False
             if disturbance.is_mistaken(step, before, self._session.scene):
                 raise DisturbanceError(
                     f"I cannot tell where {quoted(step.object_name)} has gone. Check the table."
@@ -259,6 +260,10 @@ class StepExecutor:
         self._pick(step)
         if disturbance.is_crowded(session.scene.entity(step.object_id), session.scene):
             self._require_undisturbed(step, session.scene, session.glance())
+            if not session.holds(step):
+                raise EdgeVlaError(
+                    ErrorCode.OBJECT_DROPPED, f"The hand has dropped {quoted(step.object_name)}."
+                )
 
     def _pick(self, step: Step) -> None:
         session = self._session

@@ -7,7 +7,6 @@ gap between the lowest visible point of the upper object and the surface below.
 from collections.abc import Iterable
 
 import numpy as np
-import shapely
 from shapely.geometry import Point
 
 from edge_vla_common.scene_analysis.flush_cubes import cube_counts, part_of_row, row_length
@@ -18,7 +17,6 @@ from edge_vla_common.types.scene import Entity, Scene
 _RESTING_GAP_M = 0.012  # Largest measured gap between two objects that touch.
 _MIN_OVERLAP_FRACTION = 0.1  # Stacked objects share at least this much of the smaller footprint.
 _MIN_CONTACT_POINTS = 10
-_MAX_LIMB_M = 0.04  # The thickest part of an irregular object that may lie across another.
 _MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under an object.
 _MIN_STACK_HEIGHT_M = 0.062  # A shorter object is assumed not to be a stack of two.
 _MIN_COVER_HEIGHT_M = 0.005
@@ -70,15 +68,7 @@ def _lies_on(upper: Entity, lower: Entity) -> bool:
         and abs(upper.bottom_z_m - lower.top_z_m) < _RESTING_GAP_M
         and upper.outline.intersection(lower.outline).area
         > _MIN_OVERLAP_FRACTION * min(upper.outline.area, lower.outline.area)
-        and not _passes_over(upper, lower)
     )
-
-
-def _passes_over(upper: Entity, lower: Entity) -> bool:
-    """Whether an irregular entity, whose box may be mostly empty, is well above another."""
-    x_m, y_m, z_m = upper.points_m.T
-    over_m = z_m[shapely.contains_xy(lower.outline, x_m, y_m)]
-    return not is_prism(upper) and over_m.min(initial=np.inf) > lower.top_z_m + _MAX_LIMB_M
 
 
 def has_gap_below(entity: Entity, scene: Scene) -> bool:

@@ -147,11 +147,9 @@ def _body(entity: Entity, scene: Scene) -> list[Solid]:
     if is_top.mean() > _PLAIN_FILL and not shapes.is_irregular(entity):
         return []  # A box or a can, which is too common to search.
     heights_m = np.where(is_seen, points_m[nearest[:, 0], 2], points_m[nearest, 2].max(axis=1))
-    is_whole = entity.visible_fraction >= _MIN_VISIBLE_FRACTION
-    if not is_whole:
+    if entity.visible_fraction < _MIN_VISIBLE_FRACTION:
         heights_m[~is_seen] = entity.top_z_m
-    # The masks show what a neighbour hides, but not what the robot or the image's edge does.
-    if is_whole or (entity.visible_fraction > 0 and _has_neighbour(entity, scene)):
+    else:
         is_occupied = is_seen.copy()
         is_occupied[~is_seen] = _is_hidden(cells_m[~is_seen], entity, scene)
         cells_m, heights_m = cells_m[is_occupied], heights_m[is_occupied]
@@ -160,11 +158,6 @@ def _body(entity: Entity, scene: Scene) -> list[Solid]:
     boxes = _boxes_under(np.vstack([points_m, np.column_stack([cells_m, heights_m])]), entity)
     padding_m = np.array([2, 2, 0]) * _PADDING_M
     return boxes if sum((box.size_m - padding_m).prod() for box in boxes) < plain_m3 else []
-
-
-def _has_neighbour(entity: Entity, scene: Scene) -> bool:
-    others = (each for each in scene.entities if each.id != entity.id and not each.is_flat)
-    return any(each.outline.distance(entity.outline) < _MIN_SIDE_M for each in others)
 
 
 def _is_hidden(cells_m: FloatArray, entity: Entity, scene: Scene) -> NDArray[np.bool_]:

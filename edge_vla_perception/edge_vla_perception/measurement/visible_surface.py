@@ -165,7 +165,7 @@ class VisibleSurface:
 
     @property
     def peak_m(self) -> float:
-        """The height of the highest part that is not the edge of an equally high neighbour."""
+        """The height of the highest part that is not beside a neighbour at least as high."""
         heights_m = self.cloud_m[..., 2]
         others = self.measured & ~masks.dilate(self.inside)
         kernel = np.ones((2 * _BLEED_PX + 3,) * 2, np.uint8)

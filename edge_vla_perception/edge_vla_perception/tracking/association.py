@@ -31,7 +31,7 @@ _MIN_SHARED_FRACTION = 0.4  # Of the smaller mask, for a detection to be a still
 _WHOLLY_RISEN_FRACTION = 0.8  # A detection with this many higher pixels is no old entity's part.
 _STALE_VISIBILITY = 0.8  # Given to an outdated picture, so that any clear view replaces it.
 _MAX_LIFTED_FRACTION = 0.4  # Of an entity's pixels. If more have sunk, it was lifted itself.
-_MAX_CONTACT_PIXELS = 100  # Masks that share fewer pixels, once dilated, have hardly touched.
+_MAX_CONTACT = 0.4  # Of the thinner mask's width. Masks with a shorter border have hardly touched.
 _MAX_ROLL_M = 0.3
 _MAX_SLIVER_M = 0.012
 
@@ -100,9 +100,9 @@ class Association:
     def match_left_behind(self, track: Track) -> bool:
         """Match a gripped entity of which most has not moved: a thing on it was picked instead."""
         old = track.entity
-        if track.last_view is None or not old.visible_fraction or not old.is_solid:
+        if track.last_view is None or not old.is_solid:
             return False
-        risen, sunk = self._changes.fractions(old.mask) or (1, 1)
+        risen, sunk = self._changes.fractions(track.last_view[1]) or (1, 1)
         # The depth of a low thing is the same whether it is there or not.
         is_low = old.height_m < 4 * self._height_map.min_raised_m
         if is_low or risen > _MAX_CHANGED_FRACTION or sunk > _MAX_LIFTED_FRACTION:
@@ -237,7 +237,8 @@ class Association:
         seen = [masks.dilate(each.entity.mask.in_image(*size), 2) for each in parts]
         uncovered = masks.dilate(self._changes.sunk(new.mask).in_image(*size), 2)
         hiding_places = (each.in_image(*size) for each in masks.components(uncovered))
-        were_apart = bool((np.sum(seen, axis=0) > 1).sum() < _MAX_CONTACT_PIXELS)
+        contact_px = (np.sum(seen, axis=0) > 1).sum() / 4  # The length of their shared border.
+        were_apart = bool(contact_px < _MAX_CONTACT * min(map(masks.thickness_px, seen)))
         return were_apart and any(all((x & each).any() for x in seen) for each in hiding_places)
 
     def _is_unchanged(self, track: Track) -> bool:

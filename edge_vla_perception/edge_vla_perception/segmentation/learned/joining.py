@@ -104,7 +104,7 @@ def _is_loose(large: Piece, small: Piece, proposals: list[Proposal]) -> bool:
 def _is_split_by_a_cover(large: Piece, small: Piece, proposals: list[Proposal]) -> bool:
     """Whether two pieces are the sides of one thing, across which another lies."""
     if occlusion.is_one_face(large, small):
-        return True
+        return relations.share_colors(large, small) or bool(_of_pair(large, small, proposals))
     if not (crossing := occlusion.find_crossing(large, small)):
         return False
     if max(_own_quality(each, proposals) for each in (large, small)) > _WHOLE_QUALITY:

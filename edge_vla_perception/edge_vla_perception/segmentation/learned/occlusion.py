@@ -14,7 +14,7 @@ from edge_vla_perception.segmentation.learned.piece import Piece
 _MAX_HIDDEN_M = 0.08  # How much of a thing another may hide, between two of its pieces.
 _FACING_BAND_M = 0.012  # The lines between two facing edges differ in length by up to this.
 _MIN_COVERED_FRACTION, _MIN_LINES = 0.3, 10
-_MIN_PLANE_M2 = 1.5e-3
+_MIN_PLANE_M2 = 3e-3  # Smaller level tops are often those of equal blocks.
 
 
 class Crossing(NamedTuple):
@@ -67,6 +67,8 @@ def is_one_face(large: Piece, small: Piece) -> bool:
         (np.abs(each.points_m[:, 2] - levels_m[0]) < tolerance_m).mean() < 0.5
         for each in (large, small)
     ):
+        return False
+    if cdist(large.outline_px, small.outline_px).min() * evidence.pixel_m > _MAX_HIDDEN_M:
         return False
     both = large.inside | small.inside
     between = masks.erode(masks.filled_hull(both), 2) & ~masks.dilate(both, 2)

@@ -46,7 +46,7 @@ class SamSegmenter:
     """A `Segmenter` that runs SAM only where geometry is in doubt and the image has changed."""
 
     def __init__(self) -> None:
-        """Check that SAM is installed. It is loaded when a frame first needs it."""
+        """Check the weights and import PyTorch. SAM is loaded when a frame first needs it."""
         require_weights()
         # SciPy raises in any thread that calls it while another thread is importing PyTorch.
         import torch  # noqa: F401

@@ -35,6 +35,7 @@ class PhotoMatcher:
 
     _reader: EntityReader
     _settings: EmbeddedSettings
+    _for_query: bool  # A site rule's query must miss nothing, while a move must take nothing wrong.
 
     def has_colours(self, wanted: Description, entity: Entity) -> bool:
         """Whether people would call it by these colours, though a lid or a label has others."""
@@ -87,7 +88,7 @@ class PhotoMatcher:
         # Any box resembles "the pasta box" a little, and any knife "the fork".
         is_sibling = reader.photos.is_sibling(reader.listed_name(leader), name)
         # A name that the model knows well scores higher. A colour that fits is further evidence.
-        if reader.photos.is_listed(name) and not wanted.colours:
+        if reader.photos.is_listed(name) and not (wanted.colours or self._for_query):
             enough -= _LISTED_STRICTNESS
         if is_sibling or self._is_something_else(name, leader):
             enough = min(enough, absent / 2)
@@ -108,7 +109,7 @@ class PhotoMatcher:
                 reader.listed_name(entity), name
             )
 
-        if is_one_too(leader) and not needs_every_match(wanted):
+        if is_one_too(leader) and not (needs_every_match(wanted) or self._for_query):
             # A thing that looks most like an orange is no rival to one that looks like a peach.
             limit = min(limit, best + _RECOGNISED_MARGIN)
         return Matches(
@@ -118,7 +119,8 @@ class PhotoMatcher:
     def _is_something_else(self, name: str, entity: Entity) -> bool:
         """Whether the model is sure of another name. Of a blurred or hidden thing, it is not."""
         photos, thing = self._reader.photos, self._reader.sighting(entity)
-        if photos.category_probability(name, thing) < _MIN_CATEGORY_PROBABILITY:
+        is_other_category = photos.category_probability(name, thing) < _MIN_CATEGORY_PROBABILITY
+        if is_other_category and not self._for_query:
             return True
         return photos.is_listed(name) and photos.rival_probability(name, thing) >= _SURE_PROBABILITY
 

@@ -195,7 +195,7 @@ class EmbeddedRecogniser(Recogniser):
 
     @cached_property
     def _photos(self) -> PhotoMatcher:
-        return PhotoMatcher(self._reader, self._settings)
+        return PhotoMatcher(self._reader, self._settings, self._for_query)
 
     @cached_property
     def _artwork(self) -> ArtworkMatcher:
