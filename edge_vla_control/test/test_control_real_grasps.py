@@ -18,8 +18,10 @@ from edge_vla_control.grasping.destination import Destination
 from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.retries import are_alike
 from edge_vla_control.model.fitted_solids import with_fitted_solids
-from edge_vla_control.parameters import installed_planner
-from edge_vla_control.planning.plans import HeldObject
+from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.parameters import ControlParameters, installed_planner
+from edge_vla_control.planning.plans import HeldObject, StartState
+from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 
 GRIPPER = profile_of("ur5").gripper
 HERE = np.array([0.45, -0.2])
@@ -316,6 +318,14 @@ def test_fingers_that_stop_just_short_of_closed_have_missed_a_narrow_part(width_
     assert error_of(rig, MotionPrimitive.PICK, scene, PICK) is ErrorCode.EMPTY_GRASP
     rig.robot.object_width_m = 0.002
     assert not rig.run(MotionPrimitive.CLOSE).arm.holding
+
+
+def test_a_tool_is_lifted_far_enough_to_hang_clear_of_the_table():
+    pytest.importorskip(installed_planner())
+    profile, scene = profile_of("ur5"), with_fitted_solids(scene_of(from_above(screwdriver, 0.11)))
+    start = StartState(joints_rad=np.array(profile.home_rad), opening_m=0.085, scene=scene)
+    plan = PrimitivePlanner(profile, ControlParameters(), ()).pick(start, PICK)
+    assert Kinematics(profile).tool_pose(plan.lift.end_rad)[2, 3] > 0.19
 
 
 def test_a_tool_that_is_held_by_one_end_is_carried_as_if_it_hung():

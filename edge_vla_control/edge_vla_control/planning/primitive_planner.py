@@ -27,6 +27,7 @@ from edge_vla_control.grasping.destination import Destination, destination_of, e
 from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.proposals import propose_end_grasps, propose_grasps
 from edge_vla_control.grasping.retries import avoiding
+from edge_vla_control.grasping.stability import is_long, may_swing
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.height_fields import tops_z_m
 from edge_vla_control.model.trajectory import join
@@ -56,6 +57,7 @@ Arguments = ParamSpec("Arguments")
 _MENDED_BY_ANOTHER_GRASP = (ErrorCode.NOT_GRASPABLE, ErrorCode.OUT_OF_REACH, ErrorCode.NO_ROOM)
 _HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)  # Heights above an entity when pointing at it, best first.
 _MAX_TIPPING_RAD = np.radians(10)  # How far `home` and `point` may tip a held object.
+_MAX_HANGING_LIFT_M = 0.2  # A tool may swing down, so it is lifted by its length, up to this.
 _MAX_LEVEL_TRIES = 4  # Paths to plan before giving up on one that keeps the object level.
 _HOME_RISES_M = (0.0, 0.1, 0.2)  # Heights above home's tool point to try, for a long, level load.
 
@@ -136,6 +138,8 @@ class PrimitivePlanner:
             obstacles=obstacles.fixed(0.0),
         )
         lift_m = settings.approach_m if step.task is Task.PLACE else settings.lift_m
+        if step.task is Task.PICK and is_long(entity) and may_swing(entity):
+            lift_m = max(lift_m, min(entity.size_m.max(), _MAX_HANGING_LIFT_M))
         propose = propose_grasps
         if needs_end_grasp(step, scene):
             propose = propose_end_grasps
