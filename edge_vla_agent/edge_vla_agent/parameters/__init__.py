@@ -38,7 +38,8 @@ class Tolerances(Parameters):
         default=0.12,
         ge=0,
         le=2,
-        description="Another thing that moved this close to a grasp or release counts as pushed.",
+        description="Another thing that moved this close to a grasp or release counts as pushed. "
+        "After a drop, any does.",
     )
 
 
