@@ -89,7 +89,7 @@ def affinity(large: Piece, small: Piece, proposals: list[Proposal]) -> float:
 
 def _is_loose(large: Piece, small: Piece, proposals: list[Proposal]) -> bool:
     """Whether a piece is a thing that lies on or beside another, though SAM may group them."""
-    # Blurred depth cannot tell a small thing from a carton's cap.
+    # Blurred depth cannot tell a small thing from the cap of a package.
     if large.evidence.height_map.blurs_edges and small.length_m < _MAX_CAP_M:
         return False
     if _own_quality(small, proposals, boxes=True) < _SEPARATE_QUALITY:
