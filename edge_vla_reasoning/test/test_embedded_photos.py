@@ -150,7 +150,7 @@ def test_a_real_ball_has_no_rival_in_plain_solids_of_other_shapes(point_at):
     assert point_at("ball", table(ball, *others)) == 1
 
 
-def test_a_thing_that_another_name_fits_better_is_no_rival(point_at):
+def test_a_close_second_leads_to_a_question_though_another_name_fits_it_better(point_at):
     peach = photo("peach", size_cm=(7, 7, 7), shape="ball", rgb=(200, 120, 50))
     other = photo("grapefruit", "peach", size_cm=(12, 12, 12), rgb=(200, 110, 20))
-    assert point_at("peach", table(other, peach)) == 2
+    assert point_at("peach", table(other, peach)) is ErrorCode.AMBIGUOUS

@@ -19,7 +19,6 @@ _PRINTED_SHORTFALL = -1.0  # The most that a thing has if the name is printed on
 # logits the name must gain by the colour: for a patch, and for a borderline hue such as teal.
 _PARTIAL_COLOUR, _NEAR_COLOUR = (0.1, 0.5), (0.25, 0.0)
 _LIKELY_SHORTFALL = 2.0  # What fits a bare noun this well is a rival, however good the best.
-_RECOGNISED_MARGIN = 0.7  # Replaces both margins for a rival that another name fits better.
 _MAX_READ = 3  # OCR is slow, so it reads only this many things, those that look likeliest.
 _USUAL_THINGS = 5  # The calibration's table. Among more things, a chance resemblance is likelier.
 _SPECIFIC_MARGIN_RATIO = 2 / 3  # Of the ambiguity margin, for words that say more than a noun.
@@ -109,9 +108,6 @@ class PhotoMatcher:
                 reader.listed_name(entity), name
             )
 
-        if is_one_too(leader) and not (needs_every_match(wanted) or self._for_query):
-            # A thing that looks most like an orange is no rival to one that looks like a peach.
-            limit = min(limit, best + _RECOGNISED_MARGIN)
         return Matches(
             [e for e, x in shortfalls.items() if x <= limit or (x <= absent and is_one_too(e))]
         )
