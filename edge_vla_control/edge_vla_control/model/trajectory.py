@@ -1,4 +1,4 @@
-"""Builds trajectories that hold a position, join others, or brake to a stop."""
+"""Builds trajectories that hold a position, join or slow others, or brake to a stop."""
 
 from collections.abc import Sequence
 
@@ -31,6 +31,12 @@ def join(pieces: Sequence[Trajectory]) -> Trajectory:
         np.vstack([first.positions_rad, *(piece.positions_rad[1:] for piece in rest)]),
         np.vstack([first.velocities_rad_s, *(piece.velocities_rad_s[1:] for piece in rest)]),
     )
+
+
+def slowed(trajectory: Trajectory, factor: float) -> Trajectory:
+    """The same path, taking ``factor`` times as long."""
+    times_s, velocities = trajectory.times_s * factor, trajectory.velocities_rad_s / factor
+    return Trajectory(times_s, trajectory.positions_rad, velocities)
 
 
 def brake_along(trajectory: Trajectory, from_s: float, braking_rad_s2: FloatArray) -> Trajectory:

@@ -8,10 +8,10 @@ import shapely
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
-from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.grasping.placements import Placement, PlacementFinder
 from edge_vla_control.grasping.stability import is_pendulum
 from edge_vla_control.model.shapes import hull, padded
+from edge_vla_control.model.trajectory import slowed
 from edge_vla_control.parameters import PlanningParameters
 from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.planning_scene import PlanningScene
@@ -140,9 +140,7 @@ class PlacePlanner:
         if carry is None:
             raise no_path(f"that carries {held.name} to {destination.name}")
         if is_pendulum(held.entity):
-            carry = Trajectory(
-                carry.times_s * _SLOWDOWN, carry.positions_rad, carry.velocities_rad_s / _SLOWDOWN
-            )
+            carry = slowed(carry, _SLOWDOWN)
         if self.blended:
             home = transit.retreat_and_travel(retreat, transit.home_rad, released_world)
         else:

@@ -11,7 +11,7 @@ from scipy.interpolate import BSpline, CubicHermiteSpline
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import PERIOD_S, standing
+from edge_vla_control.model.trajectory import PERIOD_S, slowed, standing
 
 _GRID_STEP_RAD = 0.01  # The distance between the grid points at which limits are enforced.
 _GRID_TURN_RAD = 0.03  # The largest change of direction between two grid points.
@@ -137,5 +137,4 @@ def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
         (np.abs(trajectory.velocities_rad_s) / limits.velocity_rad_s).max(),
         (np.abs(trajectory.accelerations_rad_s2) / limits.acceleration_rad_s2).max() ** 0.5,
     )
-    times_s, velocities = trajectory.times_s * slowdown, trajectory.velocities_rad_s / slowdown
-    return Trajectory(times_s, trajectory.positions_rad, velocities)
+    return slowed(trajectory, slowdown)

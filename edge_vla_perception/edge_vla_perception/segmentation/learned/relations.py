@@ -5,6 +5,7 @@ import shapely
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
+from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.polygons import hull_geometry, width_of
 from edge_vla_perception.segmentation.learned.occlusion import line_between
@@ -64,14 +65,18 @@ def is_cap(body: Piece, part: Piece) -> bool:
     return bool(is_narrow and np.median(part.points_m[:, 2]) > shoulder_m)
 
 
+def _ring_m(body: Piece, piece: Piece) -> FloatArray:
+    """The measured points of a body that surround a piece."""
+    ring = masks.intersect(body.mask, piece.surroundings & body.evidence.measured)
+    return masks.values_in(body.evidence.points_m, ring)
+
+
 def lies_on(body: Piece, thing: Piece) -> bool:
     """Whether a piece rises in a step from a surface of another that goes on well past it."""
-    evidence = body.evidence
-    ring = masks.intersect(body.mask, thing.surroundings & evidence.measured)
-    ring_m = masks.values_in(evidence.height_m, ring)
+    ring_m = _ring_m(body, thing)
     if min(len(ring_m), len(thing.points_m)) < 10:
         return False
-    level_m = np.percentile(ring_m, 50)
+    level_m = np.percentile(ring_m[:, 2], 50)
     is_above = np.percentile(thing.points_m[:, 2], 60) > level_m + MIN_RISE_M
     return bool(is_above and not is_cap(body, thing))
 
@@ -99,8 +104,7 @@ def is_lid(can: Piece, lid: Piece) -> bool:
 def is_print(body: Piece, mark: Piece) -> bool:
     """Whether a piece lies in the plane of the surface around it."""
     evidence = body.evidence
-    ring = masks.intersect(body.mask, mark.surroundings & evidence.measured)
-    ring_m = masks.values_in(evidence.points_m, ring)
+    ring_m = _ring_m(body, mark)
     if min(len(ring_m), len(mark.points_m)) < 10:
         return False
     inliers_m = ring_m
